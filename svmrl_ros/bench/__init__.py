@@ -1,0 +1,1 @@
+"""The studies behind every figure in the docs."""

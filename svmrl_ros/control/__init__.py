@@ -1,0 +1,1 @@
+"""Controllers, and the loop that keeps them safe. Nothing here imports ROS."""

@@ -1,0 +1,1 @@
+"""SVM-A2C and its baselines, for tasks with discrete states and actions."""

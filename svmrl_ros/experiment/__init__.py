@@ -1,0 +1,1 @@
+"""The in-process simulation, and what a run leaves behind."""

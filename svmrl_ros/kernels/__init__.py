@@ -1,0 +1,1 @@
+"""Kernel machines that learn one sample at a time. They know no robot."""

@@ -1,0 +1,1 @@
+"""The ROS nodes: messages in, one call to the core, messages out."""

@@ -1,0 +1,90 @@
+"""The terms that feed the error back: the PD loop and its integral."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmrl_ros.arm.model import ArmModel
+from svmrl_ros.arm.state import JointState, Reference, per_joint
+from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.control.term import Joints, Observation, Outcome, Term
+from svmrl_ros.settings import SettingError, Settings, setting
+
+# Above this the margin for a late command shrinks to a few ms, whatever the rate.
+MAX_DEFAULT_BANDWIDTH = 50.0
+
+
+@dataclass(frozen=True)
+class PdSettings(Settings):
+    """The gains, which every controller shares."""
+
+    bandwidth: float = setting(
+        0.0,
+        "w in τ = M(q)(w²e + 2wė). 0 means a tenth of the rate, and at most 50.",
+        unit="rad/s",
+        minimum=0.0,
+        maximum=1000.0,
+    )
+    gain: tuple[float, ...] = setting(
+        (), "Kv in τ = Kv(ė + Λe), in place of the bandwidth.", unit="Nm s/rad", above=0.0
+    )
+    slope: tuple[float, ...] = setting((), "Λ, which goes with the gain.", unit="1/s", above=0.0)
+    integral_rate: float = setting(
+        2.5, "The integral term grows by this times the PD torque.", unit="1/s", minimum=0.0
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.gain) != bool(self.slope):
+            raise SettingError("gain", "give both gain and slope, or neither.")
+        if self.gain and self.bandwidth:
+            raise SettingError("bandwidth", "it has no effect while gain and slope are given.")
+
+
+class ProportionalDerivative(Term):
+    """τ = Kv c with c = ė + Λe (Shah and Gopal, section IV-A).
+
+    Without given gains, Kv = 2w M(q) and Λ = w/2, so that every joint of any arm answers like a
+    critically damped spring of frequency w.
+
+    Attributes:
+        gain: Kv in Nm s/rad, for the coming step.
+        slope: Λ in 1/s.
+    """
+
+    def __init__(self, settings: PdSettings, joints: Joints, model: ArmModel) -> None:
+        super().__init__(joints)
+        self._bandwidth = settings.bandwidth or min(0.1 / joints.period, MAX_DEFAULT_BANDWIDTH)
+        self._model = None if settings.gain else model
+        self.gain: Matrix = np.diag(per_joint("pd.gain", settings.gain or (0.0,), joints.names))
+        self.slope = per_joint("pd.slope", settings.slope or (self._bandwidth / 2,), joints.names)
+
+    def prepare(self, state: JointState, ahead: Reference) -> None:
+        """Follow the arm's inertia."""
+        if self._model is not None:
+            self.gain = 2 * self._bandwidth * self._model.inertia(state.position)
+
+    def act(self, observation: Observation) -> Vector:
+        """Return Kv c."""
+        self.torque = self.gain.dot(observation.sliding_error)
+        return self.torque
+
+
+class Integral(Term):
+    """τ = k ∫ Kv c dt, bounded as a learned term is, and frozen while the arm is not driven."""
+
+    def __init__(self, settings: PdSettings, joints: Joints, pd: ProportionalDerivative) -> None:
+        super().__init__(joints)
+        self._step = settings.integral_rate * joints.period
+        self._pd = pd
+
+    def reset(self) -> None:
+        """Start from zero."""
+        self.torque = np.zeros_like(self.torque)
+
+    def learn(self, observation: Observation, outcome: Outcome) -> None:
+        """Add this step's share."""
+        if outcome.driven:
+            bound = self.joints.max_learned
+            grown = self.torque + self._step * self._pd.torque
+            self.torque = np.minimum(np.maximum(grown, -bound), bound)

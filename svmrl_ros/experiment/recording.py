@@ -1,0 +1,78 @@
+"""What the recorder records, and its settings."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from svmrl_ros.settings import Settings, setting
+
+
+class RecordedTopic(NamedTuple):
+    """A topic that the recorder subscribes to.
+
+    Attributes:
+        role: What it is to a report, whatever name it is remapped to.
+        name: Its relative name.
+        latched: Its publisher keeps the last message for subscribers that come later.
+    """
+
+    role: str
+    name: str
+    message_type: str
+    latched: bool = False
+
+
+STATES = RecordedTopic("states", "joint_states", "sensor_msgs/msg/JointState")
+COMMANDS = RecordedTopic("commands", "effort_controller/commands", "std_msgs/msg/Float64MultiArray")
+REFERENCE = RecordedTopic("reference", "svmrl_controller/reference", "sensor_msgs/msg/JointState")
+TRAJECTORY = RecordedTopic(
+    "trajectory", "svmrl_controller/joint_trajectory", "trajectory_msgs/msg/JointTrajectory"
+)
+DIAGNOSTICS = RecordedTopic("diagnostics", "diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
+DESCRIPTION = RecordedTopic("description", "robot_description", "std_msgs/msg/String", True)
+GUARD = RecordedTopic("guard", "svmrl_guard/engaged", "std_msgs/msg/Bool", True)
+
+TOPICS = {
+    "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD),
+    "discrete": (
+        RecordedTopic("episode_steps", "svm_a2c/episode_steps", "std_msgs/msg/Int32"),
+        RecordedTopic("episode_return", "svm_a2c/episode_return", "std_msgs/msg/Float64"),
+        RecordedTopic("policy", "svm_a2c/policy", "std_msgs/msg/Int32MultiArray"),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class RecorderSettings(Settings):
+    """The parameters of the `recorder` node."""
+
+    out: str = setting(
+        "", "The run's folder, which gets bag/. Empty: a new runs/<date-time>.", per_run=True
+    )
+    task: str = setting("arm", "Which topics are recorded.", choices=tuple(TOPICS))
+    lockstep: bool = setting(
+        False, "The states come from a simulation in lockstep, and are taken reliably."
+    )
+    episode_duration: float = setting(
+        0.0, "The length of an episode. 0: the run has none.", unit="s", minimum=0
+    )
+    rate: float = setting(100.0, "States per second.", unit="Hz", above=0, maximum=100_000)
+    joints: tuple[str, ...] = setting(
+        (), "The joints in command order. Empty: those of the reference messages."
+    )
+    baseline: bool = setting(
+        False, "Simulate PD from the run's config.yaml, and store its result in the bag."
+    )
+    split_size: float = setting(
+        256.0, "A bag goes on in a new file at this size.", unit="MB", minimum=0.01, maximum=4000
+    )
+    keep_free: float = setting(
+        50.0,
+        "Recording stops when the disk has less room, so that the run's other files still fit.",
+        unit="MB",
+        minimum=0,
+    )
+
+    @property
+    def episode_states(self) -> int:
+        """The number of states in an episode, or 0 if the run has no episodes."""
+        return round(self.episode_duration * self.rate)

@@ -1,0 +1,195 @@
+"""KRLS in its Bayesian form, which knows how sure it is, can forget, and never stops learning."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg.blas import daxpy, dscal, dsymv, dsyr
+
+from svmrl_ros.arrays import Matrix, Snapshot, Vector
+
+# The matrices grow by this many rows at a time, so that a small dictionary costs little.
+_BLOCK = 16
+# Added to the diagonal of K, as a share of it. It bounds the condition number.
+_JITTER = 1e-7
+
+
+class Kernel(Protocol):
+    """A covariance function on inputs of `width` numbers."""
+
+    width: int
+
+    def __call__(self, entries: Matrix, x: Vector) -> Vector:
+        """Return k(entry, x) for each row of `entries`. A row of zeros must give a finite value."""
+
+
+class Forecast(NamedTuple):
+    """What the model expects at one input, and the by-products that an update needs.
+
+    Attributes:
+        variance: Of the function at x, without noise, in the kernel's units.
+        prior: k(x, x).
+        values: k, the kernel between x and the dictionary.
+        projection: a = K⁻¹k.
+        covariance: Σa, between the function at x and at the dictionary.
+        novelty: δ = k(x, x) − kᵀa, the part of x that the dictionary cannot express.
+    """
+
+    x: Vector
+    mean: Vector
+    variance: float
+    prior: float
+    values: Vector
+    projection: Vector
+    covariance: Vector
+    novelty: float
+
+
+class BayesianKrls:
+    """A sparse online Gaussian process whose outputs share one dictionary.
+
+    It keeps the kernel matrix K, its inverse, the covariance Σ of the function at the entries,
+    and the weights α of the mean kᵀα (Csató and Opper, 2002; Van Vaerenbergh et al., 2012). Only
+    the upper triangles are used. There is always one free slot, whose rows are zero: a new entry
+    takes it, and when the dictionary is full the least useful entry then gives up its own.
+
+    Args:
+        capacity: The most entries that the dictionary keeps.
+        novelty: ν. An input joins the dictionary if δ > ν k(x, x).
+
+    Attributes:
+        size: The number of entries.
+    """
+
+    def __init__(self, kernel: Kernel, outputs: int, capacity: int, novelty: float) -> None:
+        self._kernel = kernel
+        self._capacity = capacity
+        self._novelty = novelty
+        slots = capacity + 1
+        # `full` rather than `zeros`, so that no page is first touched inside a control step.
+        self._matrix_store = np.full((3, slots * slots), 0.0)
+        self._entry_store = np.full((slots, kernel.width), 0.0)
+        self._weight_store = np.full((slots, outputs), 0.0)
+        self.size = 0
+        self._free = 0
+        self._lay_out()
+
+    def predict(self, x: Vector) -> Vector:
+        """Return the mean of each output at x."""
+        return self._kernel(self._entries, x).dot(self._weights)
+
+    def forecast(self, x: Vector) -> Forecast:
+        """Return the mean and the variance at x. The result holds until the model changes."""
+        self._entries[self._free] = x
+        values = self._kernel(self._entries, x)
+        prior = values[self._free] * (1 + _JITTER)
+        values[self._free] = 0.0
+        projection = dsymv(1.0, self._inverse, values)
+        covariance = dsymv(1.0, self._covariance, projection)
+        novelty = max(prior - values.dot(projection), 0.0)
+        variance = novelty + max(projection.dot(covariance), 0.0)
+        mean = values.dot(self._weights)
+        return Forecast(x, mean, variance, prior, values, projection, covariance, novelty)
+
+    def update(self, forecast: Forecast, y: Vector, noise: float) -> None:
+        """Take in that the outputs at the forecast's input were y, with this noise variance."""
+        covariance = forecast.covariance
+        joins = forecast.novelty > self._novelty * forecast.prior
+        if joins:
+            covariance = self._add(forecast)
+        total = forecast.variance + noise
+        gain = dsymv(1 / total, self._inverse, covariance)
+        self._weights += gain[:, None] * (y - forecast.mean)
+        dsyr(-1 / total, covariance, a=self._covariance, overwrite_a=True)
+        if joins:
+            self._make_room()
+
+    def forget(self, share: float) -> None:
+        """Give up this share of the certainty, and keep the mean: Σ ← (1 − s)Σ + sK."""
+        used = self._gram.size
+        gram, _, covariance = self._matrix_store[:, :used]
+        daxpy(gram, dscal(1 - share, covariance), a=share)
+
+    def copy_from(self, other: "BayesianKrls") -> None:
+        """Become equal to a model of the same shape, without allocating."""
+        self.size, self._free = other.size, other._free
+        self._lay_out()
+        used = self._gram.size
+        self._matrix_store[:, :used] = other._matrix_store[:, :used]
+        self._entry_store[:] = other._entry_store
+        self._weight_store[:] = other._weight_store
+
+    def export_state(self) -> Snapshot:
+        """Return a copy of the whole model."""
+        slots = self.size + 1
+        return {
+            "free": np.array(self._free),
+            "entries": self._entries[:slots].copy(),
+            "weights": self._weights[:slots].copy(),
+            "matrices": np.array([matrix[:slots, :slots] for matrix in self._matrices]),
+        }
+
+    def restore_state(self, snapshot: Snapshot) -> None:
+        """Carry on from `export_state`."""
+        entries, weights, matrices = snapshot["entries"], snapshot["weights"], snapshot["matrices"]
+        slots = len(entries)
+        self.size, self._free = slots - 1, int(snapshot["free"])
+        for store in (self._matrix_store, self._entry_store, self._weight_store):
+            store.fill(0.0)
+        self._lay_out()
+        self._entries[:slots], self._weights[:slots] = entries, weights
+        for matrix, saved in zip(self._matrices, matrices, strict=True):
+            matrix[:slots, :slots] = saved
+
+    def _lay_out(self) -> None:
+        """View the stores as contiguous arrays, which BLAS can update in place."""
+        rows = min((self.size // _BLOCK + 1) * _BLOCK, self._capacity + 1)
+        self._matrices = [flat[: rows * rows].reshape(rows, rows).T for flat in self._matrix_store]
+        self._gram, self._inverse, self._covariance = self._matrices
+        self._entries = self._entry_store[:rows]
+        self._weights = self._weight_store[:rows]
+
+    def _add(self, forecast: Forecast) -> Vector:
+        """Put the input in the free slot, and return its covariance with all entries."""
+        slot = self._free
+        # One round of refinement keeps rounding errors in K⁻¹ from feeding on themselves.
+        residual = forecast.values - dsymv(1.0, self._gram, forecast.projection)
+        direction = forecast.projection + dsymv(1.0, self._inverse, residual)
+        novelty = forecast.prior - forecast.values.dot(direction)
+        direction[slot] = -1.0
+        dsyr(1 / novelty, direction, a=self._inverse, overwrite_a=True)
+        values, covariance = forecast.values.copy(), forecast.covariance.copy()
+        values[slot], covariance[slot] = forecast.prior, forecast.variance
+        self._gram[slot] = self._gram[:, slot] = values
+        self._covariance[slot] = self._covariance[:, slot] = covariance
+        return covariance
+
+    def _make_room(self) -> None:
+        if self.size == self._capacity:
+            self._remove(self._least_useful())
+            return
+        self.size = self._free = self.size + 1
+        rows = len(self._gram)
+        if self.size == rows:
+            old = self._matrices
+            self._lay_out()
+            for matrix, smaller in zip(self._matrices, old, strict=True):
+                matrix[:rows, :rows] = smaller
+                matrix[rows:] = matrix[:, rows:] = 0.0
+
+    def _least_useful(self) -> int:
+        """Return the entry with the least |αᵢ|/K⁻¹ᵢᵢ, by which the mean there would change.
+
+        **Ours:** each output's changes are scaled to the same sum of squares, so that a small
+        output counts as much as a large one.
+        """
+        changes = np.square(self._weights / self._inverse.diagonal()[:, None])
+        return int(changes.dot(1 / (changes.sum(axis=0) + 1e-300)).argmin())
+
+    def _remove(self, slot: int) -> None:
+        column = np.concatenate((self._inverse[:slot, slot], self._inverse[slot, slot:]))
+        self._weights -= column[:, None] * (self._weights[slot] / column[slot])
+        dsyr(-1 / column[slot], column, a=self._inverse, overwrite_a=True)
+        for matrix in self._matrices:
+            matrix[slot] = matrix[:, slot] = 0.0
+        self._weights[slot] = 0.0
+        self._free = slot

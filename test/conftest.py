@@ -6,7 +6,6 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 settings.register_profile(
     "seeded",

@@ -1,0 +1,39 @@
+"""Requests to stop, noted for a loop to act on when it is ready."""
+
+import signal
+import time
+from types import FrameType
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# One Ctrl-C reaches a node from the terminal and again from its launcher, and fingers bounce.
+REPEAT_SECONDS = 2.0
+
+
+class Signals:
+    """Catches SIGINT, SIGTERM and SIGHUP in place of their default actions.
+
+    Attributes:
+        received: Every signal so far, in order.
+        interrupts: How many Ctrl-Cs came, counting as one those within `REPEAT_SECONDS`.
+    """
+
+    def __init__(self) -> None:
+        self.received: list[int] = []
+        self.interrupts = 0
+        self._last_interrupt = -REPEAT_SECONDS
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._note)
+        # The launcher blocks them, so that none strikes while Python is still starting.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        self.received.append(number)
+        now = time.monotonic()
+        if number == signal.SIGINT and now - self._last_interrupt >= REPEAT_SECONDS:
+            self.interrupts += 1
+            self._last_interrupt = now
+
+    @property
+    def exit_status(self) -> int:
+        """What a shell expects of a program that the first signal cut short, or else 0."""
+        return 128 + self.received[0] if self.received else 0

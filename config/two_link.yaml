@@ -18,3 +18,5 @@ svmrl_controller:
 arm_sim:
   ros__parameters:
     plant: rk4
+    imperfections:
+      torque_noise: 0.01

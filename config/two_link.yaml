@@ -10,6 +10,9 @@ svmrl_controller:
     pd:
       gain: [20.0, 20.0]
       slope: [30.0, 20.0]
+    action:
+      torque: [20.0, 2.0]
+      input: state
     limits:
       torque: [1000.0]
       learned_share: 0.25

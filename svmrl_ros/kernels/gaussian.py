@@ -1,0 +1,94 @@
+"""The Gaussian kernel between an input and a set of stored points."""
+
+import numpy as np
+from scipy.linalg.blas import ddot
+
+from svmrl_ros.arrays import Matrix, Snapshot, Vector
+from svmrl_ros.errors import InputError
+from svmrl_ros.kernels.snapshot import check_saved_setting, saved_array
+
+# Far smaller kernel values change no sum, and their products are subnormal, which is slow.
+_LEAST_EXPONENT = np.array(-100.0)
+
+
+class GaussianDictionary:
+    """Points p with k(x, p) = exp(−|x − p|² / 2σ²), in arrays that are allocated once.
+
+    The exponent is (x, |x|², 1) · (2p, −1, −|p|²) / 2σ², so one product gives it for all points.
+
+    Attributes:
+        size: The number of points.
+        values: k(x, p) for the x of the last `evaluate`, and 0 beyond `size`.
+    """
+
+    def __init__(self, inputs: int, variance: float, capacity: int) -> None:
+        self.variance = variance
+        self.capacity = capacity
+        self.values: Vector = np.zeros(capacity)
+        self._points = np.zeros((capacity, inputs))
+        self._rows = np.zeros((capacity, inputs + 2))
+        self._lifted = np.ones(inputs + 2)
+        self._input = self._lifted[:inputs]
+        self._resize(0)
+
+    def evaluate(self, x: Vector) -> None:
+        """Fill `values`, and allocate nothing."""
+        self._input[...] = x
+        self._lifted[-2] = ddot(self._input, self._input)
+        values = self._used_values
+        self._used_rows.dot(self._lifted, values)
+        np.maximum(values, _LEAST_EXPONENT, out=values)
+        np.exp(values, values)
+
+    def expand(self, x: Vector | Matrix, weights: Matrix) -> Vector | Matrix:
+        """Return Σ k(x, pᵢ) wᵢ for one x or for rows of them. `weights` has a row per output."""
+        lifted = np.empty((*x.shape[:-1], len(self._lifted)))
+        lifted[..., :-2] = x
+        lifted[..., -2] = np.add.reduce(x * x, -1)
+        lifted[..., -1] = 1.0
+        values = lifted.dot(self._used_rows.T)
+        np.maximum(values, _LEAST_EXPONENT, out=values)
+        return np.exp(values, values).dot(weights[:, : self.size].T)
+
+    def put(self, index: int, point: Vector) -> None:
+        """Replace a point, or add one if `index` is `size`."""
+        self._points[index] = point
+        stored, row = self._points[index], self._rows[index]
+        np.divide(stored, self.variance, out=row[:-2])
+        row[-2] = -0.5 / self.variance
+        row[-1] = row[-2] * ddot(stored, stored)
+        if index == self.size:
+            self._resize(index + 1)
+
+    def export_state(self) -> Snapshot:
+        """Return a copy of the points, with the variance that they were chosen for."""
+        return {"points": self._points[: self.size].copy(), "variance": np.array(self.variance)}
+
+    def saved_points(self, snapshot: Snapshot) -> Matrix:
+        """Return the points of a snapshot, or raise `InputError` if they do not fit here."""
+        check_saved_setting(snapshot, "variance", float(self.variance))
+        points = saved_array(snapshot, "points", (None, len(self._input)))
+        if len(points) > self.capacity:
+            raise InputError(
+                f"it holds {len(points)} samples, and the settings allow {self.capacity}. "
+                "Use the config.yaml that was written with it."
+            )
+        return points
+
+    def assign(self, points: Matrix) -> None:
+        """Replace all points."""
+        self._resize(0)
+        self.values.fill(0.0)
+        for index, point in enumerate(points):
+            self.put(index, point)
+
+    def _resize(self, size: int) -> None:
+        self.size = size
+        self._used_rows = self._rows[:size]
+        self._used_values = self.values[:size]
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # A copy turns views into arrays of their own, so they are made again.
+        vars(self).update(state)
+        self._input = self._lifted[:-2]
+        self._resize(self.size)

@@ -1,9 +1,10 @@
 """Runs the independent cases of a study in parallel, on this machine or on a Dask cluster."""
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TypeVar
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -48,10 +49,15 @@ def sweep(
         jobs: The number of processes on this machine. None means one per core.
         scheduler: The address of a Dask cluster to use in their place.
     """
-    with _backend(scheduler):
+    task = partial(_on_one_thread, work)
+    if scheduler is None:
         parallel = joblib.Parallel(n_jobs=jobs or -1, return_as="generator")
-        results = parallel(joblib.delayed(_on_one_thread)(work, case) for case in cases)
+        results = parallel(joblib.delayed(task)(case) for case in cases)
         return list(tqdm(results, desc=description, total=len(cases), unit="run"))
+    # Not through joblib's Dask backend, which keeps the work here if the cluster has one thread.
+    with _connect(scheduler) as client:
+        futures = [client.submit(partial(task, case), pure=False) for case in cases]
+        return [future.result() for future in tqdm(futures, desc=description, unit="run")]
 
 
 def _on_one_thread(work: Callable[[CaseT], ResultT], case: CaseT) -> ResultT:
@@ -59,21 +65,26 @@ def _on_one_thread(work: Callable[[CaseT], ResultT], case: CaseT) -> ResultT:
         return work(case)
 
 
-@contextmanager
-def _backend(scheduler: str | None) -> Iterator[None]:
-    if scheduler is None:
-        yield
-        return
+def _connect(scheduler: str) -> Any:
+    """Return a Dask client for a cluster that has a worker."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask. Install the extra svmrl_ros[dask].") from None
     try:
+        if not scheduler:
+            raise ValueError("the address is empty")
         client = Client(scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(
             f"--scheduler: no Dask scheduler answers at {scheduler!r} ({error}). "
             "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
         ) from None
-    with client, joblib.parallel_config(backend="dask"):
-        yield
+    try:
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except (TimeoutError, asyncio.TimeoutError):
+        client.close()
+        raise InputError(
+            f"--scheduler: the cluster has no workers. Start one with `dask worker {scheduler}`."
+        ) from None
+    return client

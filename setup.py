@@ -13,7 +13,15 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["svmrl_ros", "svmrl_ros.*"]),
-    package_data={"svmrl_ros": ["py.typed", "data/urdf/*", "data/config/*.*", "data/config/*/*"]},
+    package_data={
+        "svmrl_ros": [
+            "py.typed",
+            "bench/*.cpp",
+            "data/urdf/*",
+            "data/config/*.*",
+            "data/config/*/*",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/svmrl_ros"]),
         ("share/svmrl_ros", ["package.xml"]),
@@ -24,9 +32,10 @@ setup(
     ],
     install_requires=[
         "gymnasium>=1.0",
-        "joblib>=1.3",
+        "joblib>=1.4",
+        "lz4",
         "matplotlib>=3.5",
-        "mcap>=1.2",
+        "mcap>=1.6",
         "numpy>=1.21",
         "pin>=2.6",
         "pybullet>=3.2",
@@ -36,6 +45,7 @@ setup(
         "threadpoolctl>=3.1",
         "tqdm>=4.57",
         "xacro>=2.0",
+        "zstandard",
     ],
     extras_require={
         "standalone": [

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from svmrl_ros.bringup.parameter_files import EVERY_NODE, read_sections
 from svmrl_ros.errors import InputError
+from svmrl_ros.parameter_files import EVERY_NODE, read_sections
 from svmrl_ros.settings import SettingError, Settings, SettingsT, suggestion
 
 NODE_NAMES = ["arm_sim", "svmrl_controller", "svmrl_guard", "recorder", "svm_a2c"]

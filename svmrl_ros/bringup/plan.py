@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from svmrl_ros.bringup.parameter_files import parameter_file
 from svmrl_ros.errors import InputError
+from svmrl_ros.parameter_files import parameter_file
 from svmrl_ros.settings import Settings
 
 CONFIG_NAME = "config.yaml"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from svmrl_ros.control.discrete_action import ActionSettings
 from svmrl_ros.control.feedback import PdSettings
 from svmrl_ros.control.feedforward import FeedForwardSettings
+from svmrl_ros.control.limits import LimitSettings
 from svmrl_ros.control.supervisor import SupervisorSettings
 from svmrl_ros.settings import Settings, group, setting
 
@@ -70,3 +71,23 @@ class ControlSettings(Settings):
         if self.model == "auto" or self.controller == "computed_torque":
             return self.recipe.model
         return self.model
+
+
+@dataclass(frozen=True)
+class LoopSettings(ControlSettings):
+    """The controller, and the timing and limits of the loop around it."""
+
+    rate: float = setting(
+        500.0, "How often the driver sends a state.", unit="Hz", minimum=50.0, maximum=4000.0
+    )
+    delay: float = setting(
+        1.0,
+        "From a state to the start of the torque that answers it.",
+        unit="steps",
+        minimum=0.0,
+        maximum=20.0,
+    )
+    state_timeout: float = setting(
+        0.1, "States are stale after a gap this long.", unit="s", minimum=0.03, maximum=1.0
+    )
+    limits: LimitSettings = group(LimitSettings)

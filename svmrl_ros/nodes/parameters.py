@@ -1,6 +1,5 @@
 """A node's settings as ROS parameters."""
 
-import difflib
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -9,9 +8,7 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
-from svmrl_ros.bringup.configuration import NODE_NAMES
-from svmrl_ros.bringup.parameter_files import EVERY_NODE, read_sections
-from svmrl_ros.errors import InputError
+from svmrl_ros.parameter_files import node_values
 from svmrl_ros.settings import Settings, SettingsT
 
 
@@ -25,29 +22,19 @@ def read_settings(node: Node, defaults: SettingsT) -> SettingsT:
     single = set()
     for flag, argument in pairwise(sys.argv):
         if flag == "--params-file":
-            values |= _file_values(Path(argument), node.get_name())
+            values |= node_values(Path(argument), node.get_name())
         elif flag in ("-p", "--param"):
             single.add(argument.partition(":=")[0].rpartition(":")[2])
     for name, parameter in node._parameter_overrides.items():
         if name in single or name not in values:
             value = parameter.value
-            values[name] = value if isinstance(value, bool | int | float | str) else [*value or ()]
+            values[name] = (
+                value if isinstance(value, bool | int | float | str) else list(value or ())
+            )
     for name in list(values):
         if node.has_parameter(name) or name.startswith("qos_overrides."):
             del values[name]
     return defaults.updated(values)
-
-
-def _file_values(path: Path, node: str) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for section in read_sections(path):
-        if section.node in (node, EVERY_NODE):
-            values |= section.values
-        elif section.node not in NODE_NAMES and difflib.get_close_matches(
-            section.node, [node], cutoff=0.85
-        ):
-            raise InputError(f"{path}: {section.node}: no such node. Did you mean {node}?")
-    return values
 
 
 def declare_settings(node: Node, settings: Settings) -> None:

@@ -1,0 +1,238 @@
+"""The control loop: one safe command for each state, whatever happens."""
+
+import math
+from collections.abc import Callable
+from enum import Enum
+
+import numpy as np
+
+from svmrl_ros.arm.model import ArmModel
+from svmrl_ros.arm.state import JointState, Motion, Reference
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.controller import Controller
+from svmrl_ros.control.limits import Limits, TorqueLimiter
+from svmrl_ros.control.monitor import Monitor
+from svmrl_ros.control.route import Braking, Route
+from svmrl_ros.control.settings import LoopSettings
+from svmrl_ros.control.term import Joints, Outcome
+
+# The time over which a torque that we inherit gives way to our own.
+BRIDGE_SECONDS = 0.1
+# After this many periods without a state, the arm has drifted enough to need that bridge.
+GAP_STEPS = 5
+STALE = "stale states: none came for too long"
+
+
+class Mode(Enum):
+    """What the loop does with a state."""
+
+    INACTIVE = "inactive"
+    TRACKING = "tracking"
+    HOLDING = "holding"
+
+
+class Loop:
+    """Keeps the mode and the reference, calls the controller, and applies the limits last.
+
+    For each state, call `step`, send its command, then call `finish`. Stamps are in nanoseconds.
+
+    Attributes:
+        reason: Why the loop is holding.
+        time: The loop's own clock at the last step, in seconds. Routes use it.
+        reference: The reference of the last step.
+    """
+
+    def __init__(self, settings: LoopSettings, model: ArmModel, rng: np.random.Generator) -> None:
+        self.model = model
+        self.limits = Limits(settings.limits, model)
+        self.period = 1 / settings.rate
+        self._settings = settings
+        self._lead = (0.5 + settings.delay) * self.period
+        joints = Joints(
+            model.joints,
+            self.period,
+            settings.delay,
+            self.limits.torque,
+            self.limits.torque_rate,
+            self.limits.learned,
+        )
+        self.controller = Controller(settings, model, joints, rng)
+        self.limiter = TorqueLimiter(self.limits, self.period)
+        self.mode = Mode.INACTIVE
+        self.reason = ""
+        self.time = 0.0
+        self.route: Route
+        self.monitor: Monitor
+        self.reference: Reference
+        self._origin = 0
+        self._steps = 1
+        self._blind = False
+        self._expected: tuple[float, Reference] | None = None
+        self._bridge: Vector | None = None
+        self._bridge_start = 0.0
+        self._bridge_wanted = False
+
+    def activate(self, stamp: int, state: JointState, acting: Vector | None = None) -> None:
+        """Start to hold the pose that the arm is in. Call `step` with this same state next.
+
+        Args:
+            acting: The command that the driver is applying now, if anyone sent one.
+        """
+        if acting is None and self._settings.driver_adds_gravity:
+            acting = np.zeros(len(state.position))
+        self.limiter.start_from(acting)
+        self._origin, self.time = stamp, 0.0
+        self.mode, self.reason = Mode.TRACKING, ""
+        self._blind = False
+        self._restart(state)
+        self._bridge, self._bridge_wanted = None, acting is not None
+        self._prepare(state, 0.0)
+
+    def start_episode(self, stamp: int, state: JointState, motion: Motion, end: float) -> None:
+        """Start on a motion with no approach, because a simulator has just put the arm there."""
+        self.activate(stamp, state)
+        self.limiter.start_from(None)
+        self._bridge_wanted = False
+        self.route = Route(((0.0, motion),), end)
+        self._prepare(state, 0.0)
+
+    def resume(self) -> None:
+        """Go from holding to tracking, with the reference where it is."""
+        self.mode, self.reason = Mode.TRACKING, ""
+        self.monitor = Monitor(self.limits, self.time, self.controller.observation.state.position)
+
+    def deactivate(self) -> None:
+        """Fall silent, because something else has the arm."""
+        self.mode = Mode.INACTIVE
+        self.controller.reset()
+
+    def follow(self, route: Route) -> None:
+        """Switch to a route from `Planner`, which starts on the present one."""
+        self.route = self.route.switched_to(route, self.time)
+
+    def stop(self, reason: str) -> None:
+        """Brake from the present reference, and hold until `resume`."""
+        if self.mode is Mode.TRACKING:
+            self.mode, self.reason = Mode.HOLDING, reason
+            self._brake(JointState(*self.route.at(self.time)[:2]))
+
+    def step(self, stamp: int, state: JointState) -> Vector:
+        """Return the command for a state, in Nm. The loop must not be inactive."""
+        time = (stamp - self._origin) * 1e-9
+        if self._blind or not 0 <= time - self.time <= self._settings.state_timeout:
+            time = self._after_silence(stamp, state)
+        self._steps = max(round((time - self.time) / self.period), 1)
+        if self._steps > GAP_STEPS:
+            self._bridge_wanted = self.limits.enforced
+        self.time = time
+        return self._command(state, self._reference(state))
+
+    def finish(self, hurried: Callable[[], bool] = bool) -> None:
+        """Check the limits, learn, and get ready for the next state.
+
+        Args:
+            hurried: Tells whether the next state is due, so that learning should be left out.
+        """
+        observation = self.controller.observation
+        state = observation.state
+        driven, problem = True, ""
+        if self.limits.enforced:
+            driven = self.monitor.driven(self.time, state.position, self.controller.pd.torque)
+            problem = self.monitor.stuck(self.time, self.limiter.saturated)
+            if self.mode is Mode.TRACKING:
+                problem = self.monitor.violation(observation) or problem
+        if problem:
+            self._fail(problem, state)
+        else:
+            self.controller.learn(Outcome(self.command, driven, hurried(), self._steps))
+        self._prepare(state, self.time + self.period)
+
+    def step_blind(self) -> Vector:
+        """Return the command for one more period in which states are stale.
+
+        The driver would go on applying the last torque. Instead the model's torque for a stop is
+        sent, and then the torque that carries the arm, with the error taken to stay as it was.
+        """
+        if not self._blind:
+            self.stop(STALE)
+            self._blind = True
+            self._bridge_wanted = True
+        self.time += self.period
+        reference = self.route.at(self.time)
+        state = JointState(reference.position - self._last_error(), reference.velocity)
+        self._prepare(state, self.time)
+        return self._command(state, reference)
+
+    @property
+    def command(self) -> Vector:
+        """The last command."""
+        assert self.limiter.command is not None
+        return self.limiter.command
+
+    def _reference(self, state: JointState) -> Reference:
+        if self._expected is None or abs(self.time - self._expected[0]) > self.period / 2:
+            self._prepare(state, self.time)
+        assert self._expected is not None
+        expected, reference = self._expected
+        jitter = self.time - expected
+        if abs(jitter) < 1e-8:
+            return reference
+        position, velocity, acceleration = reference
+        return Reference(
+            position + jitter * velocity, velocity + jitter * acceleration, acceleration
+        )
+
+    def _prepare(self, state: JointState, time: float) -> None:
+        self._expected = (time, self.route.at(time))
+        self.controller.prepare(state, self.route.at(time + self._lead))
+
+    def _command(self, state: JointState, reference: Reference) -> Vector:
+        self.reference = reference
+        holding = self.mode is Mode.HOLDING or self.time >= self.route.end
+        torque = self.controller.act(state, reference, holding)
+        if not math.isfinite(sum(torque.tolist())):
+            self.stop("the torque is not finite")
+            self.controller.reset()
+            torque = self.limiter.command if self.limiter.command is not None else 0 * state[0]
+        if self._bridge_wanted and self.limiter.command is not None:
+            self._bridge, self._bridge_start = self.limiter.command - torque, self.time
+        self._bridge_wanted = False
+        if self._bridge is not None:
+            share = 1 - (self.time - self._bridge_start) / BRIDGE_SECONDS
+            torque = torque + max(share, 0.0) * self._bridge
+            self._bridge = self._bridge if share > 0 else None
+        return self.limiter.apply(torque, self.controller.model.torque)
+
+    def _after_silence(self, stamp: int, state: JointState) -> float:
+        """Take hold of the arm wherever it has got to, and return the time of this step."""
+        time = self.time + self.period
+        self._origin = stamp - round(time * 1e9)
+        self.time = time
+        self._blind = False
+        # The error carries the load that the model lacks. Without it the arm would sag anew.
+        self._fail(STALE, JointState(state.position + self._last_error(), state.velocity))
+        self._bridge_wanted = True
+        return time
+
+    def _last_error(self) -> Vector:
+        return np.clip(self.controller.observation.error, -self.limits.error, self.limits.error)
+
+    def _fail(self, reason: str, state: JointState) -> None:
+        """Brake from where the arm is, since it is no longer where the reference is."""
+        if self.mode is Mode.TRACKING:
+            self.mode, self.reason = Mode.HOLDING, reason
+        self._restart(state)
+
+    def _restart(self, state: JointState) -> None:
+        self.controller.reset()
+        self.monitor = Monitor(self.limits, self.time, state.position)
+        self._brake(state)
+
+    def _brake(self, start: JointState) -> None:
+        # A wild velocity sample must not send the reference far away.
+        speed = (np.abs(start.velocity) / (2 * self.limits.velocity)).max()
+        velocity = start.velocity / max(speed, 1.0)
+        duration = self.limits.braking_time(self.model.inertia(start.position) @ velocity)
+        braking = Braking(JointState(start.position, velocity), duration)
+        self.route = Route(((self.time, braking),), self.time)
+        self._expected = None

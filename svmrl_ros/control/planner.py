@@ -1,0 +1,146 @@
+"""From waypoints to a route that joins the present one smoothly and passes no limit."""
+
+import math
+
+import numpy as np
+
+from svmrl_ros.arm.model import ArmModel
+from svmrl_ros.arm.state import Motion, Reference
+from svmrl_ros.arm.trajectory import Trajectory, Waypoints, interpolate, transition
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.limits import Limits
+from svmrl_ros.control.route import Route
+from svmrl_ros.control.settings import LoopSettings
+from svmrl_ros.errors import InputError
+
+# An approach takes the shortest of these times that keeps it gentle.
+APPROACH_SECONDS = 0.1 * 1.25 ** np.arange(32)
+# Gentle means half the velocity limit, and no quicker than to that limit in half a second.
+APPROACH_VELOCITY_SHARE = 0.5
+APPROACH_RAMP_SECONDS = 0.5
+# Torque and the room to stop are checked on a grid. Feedback absorbs what is briefer.
+CHECK_SECONDS = 0.05
+MAX_CHECKS = 20_000
+_ROUNDING = 1e-6
+
+Range = tuple[Vector, Vector]
+
+
+class Planner:
+    """Plans and checks routes. It has a model of its own, so it can work in another thread."""
+
+    def __init__(self, settings: LoopSettings, model: ArmModel) -> None:
+        self._model = model.changed(model.description)
+        self._limits = Limits(settings.limits, self._model)
+        self._driver_adds_gravity = settings.driver_adds_gravity
+
+    def plan(self, waypoints: Waypoints, start: Reference, time: float, room: Range) -> Route:
+        """Return the route that leaves `start` at `time` and goes through the waypoints.
+
+        A first point that lies ahead in time is reached at that time, if the limits allow it.
+        Otherwise the arm first moves to that point, and the path starts on arrival.
+
+        Raises:
+            InputError: The path passes a limit.
+        """
+        turns = math.tau * np.rint((start.position - waypoints.positions[0]) / math.tau)
+        waypoints = waypoints.shifted(turns * self._model.continuous)
+        if waypoints.times[0] > 0:
+            direct = interpolate(waypoints, start)
+            problem = self._problem(direct, room)
+            if not problem:
+                return Route(((time, direct),), time + direct.duration)
+            if len(waypoints.times) == 1:
+                raise InputError(problem)
+        path = interpolate(waypoints)
+        if problem := self._problem(path, room):
+            raise InputError(problem)
+        return self.join(path, path.duration, start, time, room)
+
+    def join(
+        self, motion: Motion, duration: float, start: Reference, time: float, room: Range
+    ) -> Route:
+        """Return the route that leaves `start` at `time`, moves to a motion's start and runs it."""
+        goal = motion.at(0.0)
+        gaps = (goal.position - start.position, goal.velocity - start.velocity)
+        if np.abs(gaps).max() < _ROUNDING:
+            return Route(((time, motion),), time + duration)
+        approach = self._approach(start, goal._replace(acceleration=0 * goal.acceleration), room)
+        arrival = time + approach.duration
+        return Route(((time, approach), (arrival, motion)), arrival + duration)
+
+    def check_alone(self, path: Trajectory) -> None:
+        """Raise `InputError` if a path passes a limit even for an arm that is at its start."""
+        limits = self._limits
+        first = np.clip(path.start.position, limits.lower, limits.upper)
+        if problem := self._problem(path, limits.path_range(first)):
+            raise InputError(problem)
+
+    def _approach(self, start: Reference, goal: Reference, room: Range) -> Trajectory:
+        limit = self._limits.velocity
+        speed = np.maximum(np.abs(start.velocity), np.abs(goal.velocity))
+        gentle_speed = np.minimum(APPROACH_VELOCITY_SHARE * limit + speed, limit)
+        gentle_acceleration = limit / APPROACH_RAMP_SECONDS + np.abs(start.acceleration)
+        shortest = (np.abs(goal.position - start.position) / gentle_speed).max()
+        problem = "it is too far away."
+        for duration in APPROACH_SECONDS[shortest <= APPROACH_SECONDS]:
+            approach = transition(start, goal, duration)
+            extremes = approach.extremes()
+            if (extremes.speed.value <= gentle_speed + _ROUNDING).all() and (
+                extremes.acceleration.value <= gentle_acceleration
+            ).all():
+                problem = self._problem(approach, room)
+                if not problem:
+                    return approach
+        raise InputError(f"no smooth move reaches the path's start within the limits: {problem}")
+
+    def _problem(self, path: Trajectory, room: Range) -> str:
+        """Say which limit a path passes, where and when, or return nothing."""
+        limits = self._limits
+        if not limits.enforced:
+            return ""
+        extremes = path.extremes()
+        for peak, excess, limit in (
+            (extremes.lowest, room[0] - extremes.lowest.value, room[0]),
+            (extremes.highest, extremes.highest.value - room[1], room[1]),
+        ):
+            for joint in np.flatnonzero(~(excess <= _ROUNDING)):
+                return (
+                    f"{limits.joints[joint]} reaches {peak.value[joint]:.4g} {limits.units[joint]} "
+                    f"at {peak.time[joint]:.3f} s, past its position limit of {limit[joint]:.4g} "
+                    "(limits.position_margin included)."
+                )
+        for joint in np.flatnonzero(~(extremes.speed.value <= limits.velocity + _ROUNDING)):
+            return (
+                f"{limits.joints[joint]} moves at {extremes.speed.value[joint]:.4g} "
+                f"{limits.units[joint]}/s at {extremes.speed.time[joint]:.3f} s, past its "
+                f"velocity limit of {limits.velocity[joint]:.4g} (limits.velocity)."
+            )
+        return self._dynamic_problem(path, room)
+
+    def _dynamic_problem(self, path: Trajectory, room: Range) -> str:
+        limits, model = self._limits, self._model
+        count = min(math.ceil(path.duration / CHECK_SECONDS), MAX_CHECKS) + 1
+        times = np.linspace(0.0, path.duration, count)
+        references = [path.at(time) for time in times.tolist()]
+        positions = np.array([reference.position for reference in references])
+        velocities = np.array([reference.velocity for reference in references])
+        stops = positions + limits.lookahead * velocities
+        overrun = np.maximum(room[0] - stops, stops - room[1]) > limits.margin / 4 + _ROUNDING
+        for row, joint in np.argwhere(overrun):
+            return (
+                f"{limits.joints[joint]} is too fast at {times[row]:.3f} s to stop inside its "
+                "position limit. Slow the path down there."
+            )
+        ends = np.vstack([velocities[:1], velocities, np.zeros_like(velocities[:1])])
+        accelerations = (ends[2:] - ends[:-2]) / (2 * max(path.duration / count, CHECK_SECONDS))
+        torques = np.array(list(map(model.inverse_dynamics, positions, velocities, accelerations)))
+        if self._driver_adds_gravity:
+            torques -= np.array(list(map(model.gravity, positions)))
+        for row, joint in np.argwhere(np.abs(torques) > limits.torque):
+            return (
+                f"{limits.joints[joint]} needs {abs(torques[row, joint]):.4g} at "
+                f"{times[row]:.3f} s, past its torque limit of {limits.torque[joint]:.4g} "
+                "(limits.torque)."
+            )
+        return ""

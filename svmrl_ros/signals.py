@@ -6,7 +6,7 @@ from types import FrameType
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # One Ctrl-C reaches a node from the terminal and again from its launcher, and fingers bounce.
-REPEAT_SECONDS = 2.0
+REPEAT_SECONDS = 1.0
 
 
 class Signals:
@@ -14,7 +14,7 @@ class Signals:
 
     Attributes:
         received: Every signal so far, in order.
-        interrupts: How many Ctrl-Cs came, counting as one those within `REPEAT_SECONDS`.
+        interrupts: How many Ctrl-Cs came, of which each needs a pause before it to count.
     """
 
     def __init__(self) -> None:
@@ -28,9 +28,9 @@ class Signals:
 
     def _note(self, number: int, _: FrameType | None) -> None:
         self.received.append(number)
-        now = time.monotonic()
-        if number == signal.SIGINT and now - self._last_interrupt >= REPEAT_SECONDS:
-            self.interrupts += 1
+        if number == signal.SIGINT:
+            now = time.monotonic()
+            self.interrupts += now - self._last_interrupt >= REPEAT_SECONDS
             self._last_interrupt = now
 
     @property

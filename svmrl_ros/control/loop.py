@@ -1,7 +1,6 @@
 """The control loop: one safe command for each state, whatever happens."""
 
 import math
-from collections.abc import Callable
 from enum import Enum
 
 import numpy as np
@@ -37,9 +36,10 @@ class Loop:
     For each state, call `step`, send its command, then call `finish`. Stamps are in nanoseconds.
 
     Attributes:
-        reason: Why the loop is holding.
+        reason: Why the loop is holding or has fallen silent.
         time: The loop's own clock at the last step, in seconds. Routes use it.
         reference: The reference of the last step.
+        steps: Periods between the last two states: more than 1 when some were missed.
     """
 
     def __init__(self, settings: LoopSettings, model: ArmModel, rng: np.random.Generator) -> None:
@@ -65,7 +65,7 @@ class Loop:
         self.monitor: Monitor
         self.reference: Reference
         self._origin = 0
-        self._steps = 1
+        self.steps = 1
         self._blind = False
         self._expected: tuple[float, Reference] | None = None
         self._bridge: Vector | None = None
@@ -88,6 +88,16 @@ class Loop:
         self._bridge, self._bridge_wanted = None, acting is not None
         self._prepare(state, 0.0)
 
+    def take_over(self, stamp: int, state: JointState, acting: Vector | None, reason: str) -> None:
+        """Brake and hold an arm that another controller has left. Call `step` next."""
+        self.activate(stamp, state, acting)
+        self.mode, self.reason = Mode.HOLDING, reason
+        integral = self.controller.terms.get("integral")
+        if acting is not None and integral is not None:
+            # What the other sent beyond the model carried a load, which must not drop now.
+            load = acting - self.controller.model.torque
+            integral.torque = np.clip(load, -self.limits.learned, self.limits.learned)
+
     def start_episode(self, stamp: int, state: JointState, motion: Motion, end: float) -> None:
         """Start on a motion with no approach, because a simulator has just put the arm there."""
         self.activate(stamp, state)
@@ -101,9 +111,9 @@ class Loop:
         self.mode, self.reason = Mode.TRACKING, ""
         self.monitor = Monitor(self.limits, self.time, self.controller.observation.state.position)
 
-    def deactivate(self) -> None:
+    def deactivate(self, reason: str) -> None:
         """Fall silent, because something else has the arm."""
-        self.mode = Mode.INACTIVE
+        self.mode, self.reason = Mode.INACTIVE, reason
         self.controller.reset()
 
     def follow(self, route: Route) -> None:
@@ -114,24 +124,28 @@ class Loop:
         """Brake from the present reference, and hold until `resume`."""
         if self.mode is Mode.TRACKING:
             self.mode, self.reason = Mode.HOLDING, reason
-            self._brake(JointState(*self.route.at(self.time)[:2]))
+            self.cancel()
+
+    def cancel(self) -> None:
+        """Leave the route: brake from the present reference, and stay there."""
+        self._brake(JointState(*self.route.at(self.time)[:2]))
 
     def step(self, stamp: int, state: JointState) -> Vector:
         """Return the command for a state, in Nm. The loop must not be inactive."""
-        time = (stamp - self._origin) * 1e-9
+        time = self.stamp_time(stamp)
         if self._blind or not 0 <= time - self.time <= self._settings.state_timeout:
             time = self._after_silence(stamp, state)
-        self._steps = max(round((time - self.time) / self.period), 1)
-        if self._steps > GAP_STEPS:
+        self.steps = max(round((time - self.time) / self.period), 1)
+        if self.steps > GAP_STEPS:
             self._bridge_wanted = self.limits.enforced
         self.time = time
         return self._command(state, self._reference(state))
 
-    def finish(self, hurried: Callable[[], bool] = bool) -> None:
+    def finish(self, hurried: bool = False) -> None:
         """Check the limits, learn, and get ready for the next state.
 
         Args:
-            hurried: Tells whether the next state is due, so that learning should be left out.
+            hurried: The next state is due, so learning should be left out.
         """
         observation = self.controller.observation
         state = observation.state
@@ -144,7 +158,7 @@ class Loop:
         if problem:
             self._fail(problem, state)
         else:
-            self.controller.learn(Outcome(self.command, driven, hurried(), self._steps))
+            self.controller.learn(Outcome(self.command, driven, hurried, self.steps))
         self._prepare(state, self.time + self.period)
 
     def step_blind(self) -> Vector:
@@ -162,6 +176,15 @@ class Loop:
         state = JointState(reference.position - self._last_error(), reference.velocity)
         self._prepare(state, self.time)
         return self._command(state, reference)
+
+    @property
+    def settled(self) -> bool:
+        """Whether the reference is at rest, and any inherited torque has faded."""
+        return self.time >= self.route.end and self._bridge is None and not self._bridge_wanted
+
+    def stamp_time(self, stamp: int) -> float:
+        """Return a stamp on the loop's own clock."""
+        return (stamp - self._origin) * 1e-9
 
     @property
     def command(self) -> Vector:

@@ -1,6 +1,7 @@
 """From waypoints to a route that joins the present one smoothly and passes no limit."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +34,8 @@ class Planner:
         self._model = model.changed(model.description)
         self._limits = Limits(settings.limits, self._model)
         self._driver_adds_gravity = settings.driver_adds_gravity
+        self._acceleration = self._limits.velocity / APPROACH_RAMP_SECONDS
+        self._easing = self._acceleration if self._limits.enforced else None
 
     def plan(self, waypoints: Waypoints, start: Reference, time: float, room: Range) -> Route:
         """Return the route that leaves `start` at `time` and goes through the waypoints.
@@ -44,15 +47,17 @@ class Planner:
             InputError: The path passes a limit.
         """
         turns = math.tau * np.rint((start.position - waypoints.positions[0]) / math.tau)
-        waypoints = waypoints.shifted(turns * self._model.continuous)
+        waypoints = replace(
+            waypoints, positions=waypoints.positions + turns * self._model.continuous
+        )
         if waypoints.times[0] > 0:
-            direct = interpolate(waypoints, start)
+            direct = interpolate(waypoints, start, self._easing)
             problem = self._problem(direct, room)
             if not problem:
                 return Route(((time, direct),), time + direct.duration)
             if len(waypoints.times) == 1:
                 raise InputError(problem)
-        path = interpolate(waypoints)
+        path = interpolate(waypoints, None, self._easing)
         if problem := self._problem(path, room):
             raise InputError(problem)
         return self.join(path, path.duration, start, time, room)
@@ -69,25 +74,27 @@ class Planner:
         arrival = time + approach.duration
         return Route(((time, approach), (arrival, motion)), arrival + duration)
 
-    def check_alone(self, path: Trajectory) -> None:
-        """Raise `InputError` if a path passes a limit even for an arm that is at its start."""
+    def alone(self, waypoints: Waypoints) -> Trajectory:
+        """Return the path for an arm that is at its start, or raise `InputError`."""
         limits = self._limits
+        path = interpolate(waypoints, None, self._easing)
         first = np.clip(path.start.position, limits.lower, limits.upper)
         if problem := self._problem(path, limits.path_range(first)):
             raise InputError(problem)
+        return path
 
     def _approach(self, start: Reference, goal: Reference, room: Range) -> Trajectory:
         limit = self._limits.velocity
         speed = np.maximum(np.abs(start.velocity), np.abs(goal.velocity))
         gentle_speed = np.minimum(APPROACH_VELOCITY_SHARE * limit + speed, limit)
-        gentle_acceleration = limit / APPROACH_RAMP_SECONDS + np.abs(start.acceleration)
+        gentle_acceleration = self._acceleration + np.abs(start.acceleration)
         shortest = (np.abs(goal.position - start.position) / gentle_speed).max()
         problem = "it is too far away."
         for duration in APPROACH_SECONDS[shortest <= APPROACH_SECONDS]:
             approach = transition(start, goal, duration)
             extremes = approach.extremes()
-            if (extremes.speed.value <= gentle_speed + _ROUNDING).all() and (
-                extremes.acceleration.value <= gentle_acceleration
+            if (extremes.max_velocity.value <= gentle_speed + _ROUNDING).all() and (
+                extremes.max_acceleration.value <= gentle_acceleration
             ).all():
                 problem = self._problem(approach, room)
                 if not problem:
@@ -101,8 +108,8 @@ class Planner:
             return ""
         extremes = path.extremes()
         for peak, excess, limit in (
-            (extremes.lowest, room[0] - extremes.lowest.value, room[0]),
-            (extremes.highest, extremes.highest.value - room[1], room[1]),
+            (extremes.min_position, room[0] - extremes.min_position.value, room[0]),
+            (extremes.max_position, extremes.max_position.value - room[1], room[1]),
         ):
             for joint in np.flatnonzero(~(excess <= _ROUNDING)):
                 return (
@@ -110,10 +117,10 @@ class Planner:
                     f"at {peak.time[joint]:.3f} s, past its position limit of {limit[joint]:.4g} "
                     "(limits.position_margin included)."
                 )
-        for joint in np.flatnonzero(~(extremes.speed.value <= limits.velocity + _ROUNDING)):
+        for joint in np.flatnonzero(~(extremes.max_velocity.value <= limits.velocity + _ROUNDING)):
             return (
-                f"{limits.joints[joint]} moves at {extremes.speed.value[joint]:.4g} "
-                f"{limits.units[joint]}/s at {extremes.speed.time[joint]:.3f} s, past its "
+                f"{limits.joints[joint]} moves at {extremes.max_velocity.value[joint]:.4g} "
+                f"{limits.units[joint]}/s at {extremes.max_velocity.time[joint]:.3f} s, past its "
                 f"velocity limit of {limits.velocity[joint]:.4g} (limits.velocity)."
             )
         return self._dynamic_problem(path, room)

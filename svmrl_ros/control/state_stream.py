@@ -157,7 +157,6 @@ class StateStream:
         for part in self._parts.values():
             part.history.clear()
         self._stamps[:] = 0
-        self._recent.clear()
         self.latest = None
 
     def as_reported(self, position: Vector) -> Vector:
@@ -176,10 +175,13 @@ class StateStream:
     @property
     def rate(self) -> float | None:
         """The rate of whole states by their stamps in Hz, once enough have come."""
-        if len(self._recent) < RATE_SAMPLES:
+        stamps = list(self._recent)
+        if len(stamps) < RATE_SAMPLES and (len(stamps) < 3 or stamps[-1] - stamps[0] < 1e9):
             return None
         # Over several periods, because some drivers stamp in bursts.
-        return 7e9 / median(later - earlier for earlier, later in pairwise(list(self._recent)[::7]))
+        stride = max(len(stamps) // 7, 1)
+        span = median(later - earlier for earlier, later in pairwise(stamps[::stride]))
+        return stride * 1e9 / span if span > 0 else None
 
     @property
     def obstacle(self) -> str:

@@ -1,6 +1,7 @@
 """The settings of the controller and of the simulator, and what is built from them."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from svmrl_ros.arm.paths import PERIOD, PaperPath, default_path
 from svmrl_ros.arm.rig import PLANTS, PlantSettings
 from svmrl_ros.arm.scenarios import SCENARIOS
 from svmrl_ros.arm.state import Motion
-from svmrl_ros.arm.trajectory import Waypoints, interpolate
+from svmrl_ros.arm.trajectory import Waypoints
 from svmrl_ros.arm.trajectory_csv import read_waypoints
 from svmrl_ros.arm.urdf import read_urdf
 from svmrl_ros.control.limits import Limits
@@ -21,6 +22,8 @@ from svmrl_ros.control.planner import Planner
 from svmrl_ros.control.settings import LoopSettings
 from svmrl_ros.errors import InputError
 from svmrl_ros.experiment.checkpoint import Checkpoint, load_checkpoint
+from svmrl_ros.experiment.recording import COMMANDS, STATES
+from svmrl_ros.experiment.stand_in import HabitSettings
 from svmrl_ros.files import CONFIG, TWO_LINK_URDF
 from svmrl_ros.parameter_files import node_values
 from svmrl_ros.settings import SettingError, Settings, group, setting
@@ -66,10 +69,10 @@ class ControllerSettings(LoopSettings):
     seed: int = setting(0, "The seed of everything random.", minimum=0, maximum=MAX_SEED)
     load: str = setting("", "A model.npz to carry on from.")
     checkpoint_period: float = setting(
-        30.0, "The time between two saves of model.npz.", unit="s", minimum=0.1
+        10.0, "The time between two saves of model.npz.", unit="s", minimum=0.1
     )
-    state_topic: str = setting("joint_states", "Where the driver publishes its states.")
-    command_topic: str = setting("effort_controller/commands", "Where it takes its commands.")
+    state_topic: str = setting(STATES.name, "Where the driver publishes its states.")
+    command_topic: str = setting(COMMANDS.name, "Where it takes its commands.")
     guard: bool = setting(True, "Work with a guard, and refuse activation without one.")
     stall_timeout: float = setting(
         0.07,
@@ -85,7 +88,27 @@ class ControllerSettings(LoopSettings):
         choices=("none", "lockstep", "realtime"),
         per_run=True,
     )
+    recorded: bool = setting(False, "Wait for the recorder before starting.", per_run=True)
     out: str = setting("", "The folder for model.npz. Empty: a new one in runs/.", per_run=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("state_topic", "command_topic"):
+            if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", getattr(self, name), re.ASCII):
+                raise SettingError(name, f"{getattr(self, name)!r} is not a ROS topic name.")
+
+    @property
+    def remappings(self) -> dict[str, str]:
+        """What points the other nodes at the driver's topics."""
+        topics = {STATES.name: self.state_topic, COMMANDS.name: self.command_topic}
+        return {ours: theirs for ours, theirs in topics.items() if ours != theirs}
+
+
+@dataclass(frozen=True)
+class GuardSettings(Settings):
+    """The parameters of the `svmrl_guard` node, which gets all else from the controller."""
+
+    out: str = setting("", "Obey the controller whose `out` is the same.", per_run=True)
 
 
 @dataclass(frozen=True)
@@ -108,6 +131,7 @@ class SimulatorSettings(Settings):
         30.0, "A run fails when a node is silent this long.", unit="s", minimum=0.1
     )
     imperfections: PlantSettings = group(PlantSettings)
+    habits: HabitSettings = group(HabitSettings)
     urdf: str = setting("", "A URDF or xacro file. Empty: the two-link arm.", per_run=True)
     joints: tuple[str, ...] = setting((), "The joints in command order.", per_run=True)
     rate: float = setting(
@@ -126,6 +150,7 @@ class SimulatorSettings(Settings):
     reference_velocity: tuple[float, ...] = setting(
         (0.0,), "How fast it starts.", unit="rad/s", per_run=True
     )
+    recorded: bool = setting(False, "Wait for the recorder before starting.", per_run=True)
     progress: bool = setting(False, "Show a progress bar.", per_run=True)
 
 
@@ -135,6 +160,15 @@ def two_link() -> tuple[SimulatorSettings, ControllerSettings]:
         SimulatorSettings().updated(node_values(TWO_LINK_CONFIG, "arm_sim")),
         ControllerSettings().updated(node_values(TWO_LINK_CONFIG, "svmrl_controller")),
     )
+
+
+def require_limits(settings: ControllerSettings) -> None:
+    """Refuse to run a real arm without its limits."""
+    if settings.limits.torque_only and settings.simulation == "none":
+        raise SettingError(
+            "limits.torque_only",
+            "only a simulation may switch the limits off. The two-link settings suit no real arm.",
+        )
 
 
 def urdf_path(name: str) -> Path:
@@ -196,9 +230,8 @@ def build_task(settings: ControllerSettings, model: ArmModel) -> Task:
 
     if settings.trajectory:
         waypoints = read_waypoints(Path(settings.trajectory), model.joints)
-        trajectory = interpolate(waypoints)
         try:
-            Planner(settings, model).check_alone(trajectory)
+            trajectory = Planner(settings, model).alone(waypoints)
         except InputError as error:
             raise InputError(f"{settings.trajectory}: {error}") from None
         duration = trajectory.duration

@@ -18,7 +18,13 @@ from threadpoolctl import threadpool_limits
 from svmrl_ros.errors import InputError, exit_status_of
 from svmrl_ros.signals import Signals
 
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+def latched(depth: int) -> QoSProfile:
+    """Return a profile that keeps the last messages for subscribers that come later."""
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+LATCHED = latched(1)
 
 
 def reliable(depth: int) -> QoSProfile:
@@ -55,9 +61,13 @@ def run_node(
 
 
 def shield_loop() -> None:
-    """Keep the garbage collector and other threads from holding up a control loop for long."""
+    """Keep the garbage collector and other threads from holding up a control loop.
+
+    The loop then calls `gc.collect` itself now and then, which finds next to nothing to look at.
+    """
     gc.collect()
     gc.freeze()
+    gc.disable()
     sys.setswitchinterval(1e-4)
 
 

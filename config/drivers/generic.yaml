@@ -1,0 +1,7 @@
+# Any ros2_control forward command controller whose hardware applies the torque as it is.
+svmrl_controller:
+  ros__parameters:
+    driver_adds_gravity: false
+    rate: 500.0
+    state_topic: joint_states
+    command_topic: effort_controller/commands

@@ -1,0 +1,1 @@
+"""The parts of the `svmrl_controller` node."""

@@ -1,0 +1,97 @@
+"""What must be true of a driver before the controller sends it anything."""
+
+import time
+
+from rcl_interfaces.srv import GetParameters
+from rclpy.client import Client
+from rclpy.node import Node
+
+from svmrl_ros.control.state_stream import StateStream
+from svmrl_ros.nodes.runtime import Unattended
+
+RATE_TOLERANCE = 1.25
+# Other nodes take about this long to show up in the graph, and to answer.
+DISCOVERY_SECONDS = 1.0
+_OUR_NODES = ("svmrl_guard", "recorder")
+
+
+class ActivationChecks:
+    """Looks at the states and at the ROS graph, without ever waiting for either."""
+
+    def __init__(
+        self, node: Node, topic: str, joints: tuple[str, ...], rate: float, stream: StateStream
+    ) -> None:
+        self._node, self._topic, self._joints = node, topic, joints
+        self._rate, self._stream = rate, stream
+        self._started = time.monotonic()
+        self._clients: dict[str, Client] = {}
+        self._asked: dict[str, float] = {}
+        self._sent: set[str] = set()
+        self._answers: dict[str, tuple[str, ...]] = {}
+
+    def begin(self) -> None:
+        """Forget earlier answers, since the driver may have been set up anew."""
+        self._asked, self._sent, self._answers = {}, set(), {}
+
+    def obstacle(self) -> str:
+        """Say what stands against activation at this moment, if anything."""
+        if time.monotonic() - self._started < DISCOVERY_SECONDS:
+            return "the ROS graph is still being discovered"
+        return self._wrong_rate() or self._other_publisher() or self._wrong_joints()
+
+    def _wrong_rate(self) -> str:
+        rate = self._stream.rate
+        if rate is None:
+            return "too few joint states have come to tell their rate"
+        if max(rate / self._rate, self._rate / rate) > RATE_TOLERANCE:
+            return (
+                f"the joint states come at {rate:.0f} Hz, but the rate is set to {self._rate:g} Hz. "
+                "Correct --rate, or the driver's update rate"
+            )
+        return ""
+
+    def _other_publisher(self) -> str:
+        for info in self._node.get_publishers_info_by_topic(self._topic):
+            # A killed controller of our own name stays in the graph. A live one is heard instead.
+            if info.node_name not in ("svmrl_guard", self._node.get_name()):
+                return f"another publisher, the node {info.node_name}, is on {self._topic}"
+        return ""
+
+    def _wrong_joints(self) -> str:
+        for driver in self._drivers():
+            self._inquire(driver)
+            theirs = self._answers.get(driver)
+            if theirs is None and time.monotonic() - self._asked[driver] < DISCOVERY_SECONDS:
+                return f"{driver} has not yet said which joints it has"
+            if theirs and theirs != self._joints:
+                return (
+                    f"the joints of {driver} are [{', '.join(theirs)}], but ours are "
+                    f"[{', '.join(self._joints)}]. Set joints to the driver's, in its order"
+                )
+        return ""
+
+    def _drivers(self) -> list[str]:
+        """Return the nodes that take our commands, or own their topic, and have parameters."""
+        names = {self._topic.rpartition("/")[0]} | {
+            f"{info.node_namespace.rstrip('/')}/{info.node_name}"
+            for info in self._node.get_subscriptions_info_by_topic(self._topic)
+            if info.node_name not in (*_OUR_NODES, self._node.get_name())
+        }
+        services = {name for name, _ in self._node.get_service_names_and_types()}
+        return sorted(name for name in names if f"{name}/get_parameters" in services)
+
+    def _inquire(self, driver: str) -> None:
+        # Activation runs inside a service callback, so no executor can fetch the answer for it.
+        if driver not in self._clients:
+            self._clients[driver] = self._node.create_client(
+                GetParameters, f"{driver}/get_parameters", callback_group=Unattended()
+            )
+        client = self._clients[driver]
+        self._asked.setdefault(driver, time.monotonic())
+        if driver not in self._answers and client.service_is_ready():
+            client.handle.send_request(GetParameters.Request(names=["joints"]))
+        while (response := client.handle.take_response(GetParameters.Response)[1]) is not None:
+            if driver in self._sent:
+                values = response.values
+                self._answers[driver] = tuple(values[0].string_array_value) if values else ()
+        self._sent.add(driver)

@@ -1,0 +1,233 @@
+"""The controller beside a driver that keeps its own time."""
+
+import gc
+import time
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.loop import Mode
+from svmrl_ros.control.state_stream import Sample
+from svmrl_ros.errors import SvmrlError
+from svmrl_ros.experiment.setup import build_task
+from svmrl_ros.nodes.control.activation import ActivationChecks
+from svmrl_ros.nodes.control.guard_link import GuardLink
+from svmrl_ros.nodes.control.session import Session
+from svmrl_ros.nodes.delivery import heard_by
+from svmrl_ros.nodes.driver_input import DriverStates, HeardCommands
+from svmrl_ros.nodes.runtime import Every, shield_loop
+from svmrl_ros.nodes.status import hand_back_advice
+
+# How long an activation waits for its checks to pass, and for a guard to stand down.
+ACTIVATION_SECONDS = 2.5
+RECORDER_SECONDS = 10.0
+# A guard that has not answered a stall by then is dead.
+GUARD_ANSWER_SECONDS = 0.1
+# Learning is left out of a step that has used up this share of its period.
+HURRY_SHARE = 0.6
+
+
+class FreeRunning:
+    """Answers the newest state, and sees to it that someone always holds the arm."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._loop = loop = session.loop
+        self._outputs = session.outputs
+        node, settings = session.node, session.settings
+        simulated = settings.simulation != "none"
+        self._task = build_task(settings, loop.model) if settings.trajectory or simulated else None
+        self._repeats = 1_000_000_000 if simulated else settings.repeats
+        self._states = DriverStates(node, settings, loop.model)
+        self._guard = GuardLink(node, settings, loop.model)
+        self._others: HeardCommands | None = self._listen()
+        self._checks = ActivationChecks(
+            node,
+            self._outputs.commands.topic_name,
+            loop.model.joints,
+            settings.rate,
+            self._states.stream,
+        )
+        self._activate_wanted = settings.activate
+        self._started = time.monotonic()
+        self._silent_since: float | None = None
+        self._stopping = False
+        self._shown = ""
+        self._stamp = 0
+        self._diagnose, self._tidy, self._look = Every(0.25), Every(1.0), Every(0.05)
+        node.activate = self._activate
+
+    def run(self) -> None:
+        """Control until the arm is released, or until a signal while it is not ours."""
+        shield_loop()
+        session, loop = self._session, self._loop
+        while not self._finished():
+            self._serve_states()
+            self._housekeep()
+        failure = loop.reason if not self._stopping else ""
+        if session.released or session.settings.simulation != "none":
+            self._guard.release()
+        if session.settings.simulation != "none" and (failure or self._outputs.notice):
+            raise SvmrlError(f"the arm was stopped: {failure or self._outputs.notice}")
+
+    def _serve_states(self) -> None:
+        loop, states = self._loop, self._states
+        states.wait()
+        woke = time.monotonic()
+        sample = states.newest()
+        if self._others is not None:
+            self._others.listen()
+        elif self._guard.engaged:
+            self._fall_silent("the guard has taken over")
+        elif self._guard.stalled(time.monotonic()):
+            self._fall_silent("the controller stalled, and leaves the arm to the guard")
+        else:
+            if sample is not None:
+                self._answer(sample, woke)
+            elif (command := states.blind_command(loop)) is not None:
+                self._outputs.send_command(command)
+            self._guard.beat(woke)
+
+    def _answer(self, sample: Sample, woke: float) -> None:
+        loop, outputs = self._loop, self._outputs
+        self._stamp = sample.stamp
+        outputs.send_command(loop.step(*sample))
+        outputs.send_reference(sample.stamp, self._states.stream.as_reported)
+        hurried = self._states.behind or time.monotonic() - woke > HURRY_SHARE * loop.period
+        loop.finish(hurried)
+        outputs.missed_states += loop.steps - 1
+        outputs.skipped_learning += hurried
+        outputs.count_step(time.monotonic() - woke)
+
+    def _housekeep(self) -> None:
+        session, loop = self._session, self._loop
+        session.trajectories.poll()
+        if self._silent_since is not None:
+            self._expect_guard(self._silent_since)
+        if session.node.active and loop.mode is not Mode.TRACKING:
+            session.node.trigger_deactivate()
+        # One chore a step at most, so that they never add up to a missed state.
+        if (loop.reason + self._outputs.notice) != self._shown or self._diagnose.due():
+            self._show_status()
+        elif self._tidy.due():
+            loop.model.place_other_joints(self._states.stream.other_positions())
+            if loop.mode is Mode.TRACKING:
+                session.save_if_due()
+            if not session.trajectories.busy:
+                gc.collect()
+        elif self._activate_wanted and self._look.due():
+            self._activate_when_ready()
+        else:
+            session.callbacks.serve_if_due()
+
+    def _show_status(self) -> None:
+        loop = self._loop
+        if loop.reason and not self._shown.startswith(loop.reason) and not self._stopping:
+            self._session.log.warn(f"Now {loop.mode.value} until activated again: {loop.reason}.")
+        self._shown = loop.reason + self._outputs.notice
+        latest = self._states.stream.latest
+        self._stamp = latest.stamp if latest else self._stamp
+        stamp = self._stamp or self._session.node.get_clock().now().nanoseconds
+        self._outputs.send_diagnostics(stamp, self._states.stream.skipped)
+
+    def _finished(self) -> bool:
+        session, loop = self._session, self._loop
+        if not (session.signals.received or session.released):
+            return False
+        if session.settings.simulation != "none":
+            return True
+        if loop.mode is Mode.INACTIVE:
+            return self._silent_since is None
+        session.released |= session.signals.interrupts >= 2
+        if not self._stopping:
+            self._stopping = True
+            loop.stop("released" if session.released else "interrupted")
+            if not session.released:
+                session.log.warn(f"Braking, and holding the arm. {hand_back_advice(session.node)}")
+        return session.released and loop.settled
+
+    def _listen(self) -> HeardCommands:
+        session = self._session
+        return HeardCommands(
+            session.node, session.settings.command_topic, len(self._loop.model.joints)
+        )
+
+    def _fall_silent(self, reason: str) -> None:
+        self._loop.deactivate(reason)
+        self._others = self._listen()
+        self._silent_since = time.monotonic()
+
+    def _expect_guard(self, since: float) -> None:
+        if self._guard.engaged:
+            self._silent_since = None
+        elif time.monotonic() - since > GUARD_ANSWER_SECONDS and not self._states.stale:
+            self._take_arm(self._loop.command)
+            self._loop.stop("the controller stalled, and no guard took over")
+
+    def _activate_when_ready(self) -> None:
+        session = self._session
+        waited = time.monotonic() - self._started
+        if session.settings.recorded and waited < RECORDER_SECONDS:
+            if not heard_by(session.node, self._outputs.commands, ["recorder"]):
+                return
+        missing = self._missing()
+        if self._states.stream.rate is not None and self._guard.ready:
+            session.node.trigger_activate()
+        elif missing and waited > ACTIVATION_SECONDS:
+            session.notify(f"Waiting to activate: {missing}.")
+
+    def _missing(self) -> str:
+        if self._states.stale:
+            topic = self._session.node.resolve_topic_name(self._session.settings.state_topic)
+            return f"{self._states.stream.obstacle} on {topic}"
+        return "" if self._guard.ready else "the guard is not running"
+
+    def _obstacle(self) -> str:
+        if self._session.signals.received or self._session.released:
+            return "the controller is ending"
+        obstacle = self._checks.obstacle() if self._states.stream.rate else ""
+        obstacle = obstacle or self._missing() or self._checks.obstacle()
+        if not obstacle and self._commands_flow(0.5) and not self._guard.engaged:
+            return f"another publisher is sending commands on {self._outputs.commands.topic_name}"
+        return obstacle
+
+    def _commands_flow(self, seconds: float) -> bool:
+        return self._others is not None and time.monotonic() - self._others.heard_at < seconds
+
+    def _activate(self) -> bool:
+        self._activate_wanted = False
+        self._checks.begin()
+        deadline = time.monotonic() + ACTIVATION_SECONDS
+        while (obstacle := self._obstacle()) and time.monotonic() < deadline:
+            while not self._look.due():
+                self._serve_states()
+        if not obstacle and self._others is not None:
+            obstacle = self._take_over(self._others)
+        elif not obstacle:
+            self._loop.resume()
+        self._session.notify(f"Activation refused: {obstacle}." if obstacle else "")
+        if not obstacle:
+            self._session.log.info("Active, and holding the pose that the arm is in.")
+            if self._task is not None:
+                self._session.trajectories.follow(self._task, self._repeats)
+                self._task = None
+        return not obstacle
+
+    def _take_over(self, others: HeardCommands) -> str:
+        """Take the arm once a guard that holds it has stood down, or say why not."""
+        self._guard.claim()
+        deadline = time.monotonic() + ACTIVATION_SECONDS
+        while self._commands_flow(max(0.01, 3 * self._loop.period)) or self._states.stale:
+            if time.monotonic() > deadline:
+                return self._missing() or "the guard did not stand down"
+            self._serve_states()
+        self._take_arm(others.last if self._commands_flow(1.0) else None)
+        return ""
+
+    def _take_arm(self, acting: Vector | None) -> None:
+        sample = self._states.stream.latest
+        assert sample is not None and self._others is not None
+        self._loop.model.place_other_joints(self._states.stream.other_positions())
+        self._loop.activate(*sample, acting)
+        self._guard.start_beating()
+        self._answer(sample, time.monotonic())
+        self._session.node.destroy_subscription(self._others.inbox.subscription)
+        self._others, self._silent_since = None, None

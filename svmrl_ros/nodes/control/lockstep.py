@@ -1,0 +1,100 @@
+"""The controller beside a simulator that waits for each command."""
+
+import gc
+import time
+
+import numpy as np
+from sensor_msgs.msg import JointState as JointStateMessage
+
+from svmrl_ros.arm.state import JointState
+from svmrl_ros.control.loop import Mode
+from svmrl_ros.errors import SvmrlError
+from svmrl_ros.experiment.setup import build_task
+from svmrl_ros.nodes.control.session import Session
+from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by
+from svmrl_ros.nodes.messages import nanoseconds
+from svmrl_ros.nodes.runtime import Inbox, shield_loop
+
+# A checkpoint from between two episodes resumes exactly, so one is taken inside long ones only.
+LONG_EPISODE_SECONDS = 60.0
+
+
+class Lockstep:
+    """Answers every state, and counts them into episodes. No result depends on the wall clock."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._task = build_task(session.settings, session.loop.model)
+        self._steps_per_second = round(session.settings.rate)
+        self._count = 0
+        self._stamp = 0
+        self._stops = 0
+        self._names: list[str] = []
+        self._columns = np.zeros(0, np.intp)
+
+    def run(self) -> None:
+        """Control until a signal comes, or raise `SvmrlError` then if the arm was ever stopped."""
+        session, outputs = self._session, self._session.outputs
+        session.node.trigger_activate()
+        while not (session.signals.received or self._heard()):
+            session.callbacks.serve(0.02)
+        shield_loop()
+        # The simulator starts when it sees this subscription, so it comes last.
+        states = Inbox(session.node, JointStateMessage, session.settings.state_topic, KEEP_ALL)
+        while not (session.signals.received or session.released):
+            states.wait(0.02)
+            if (message := states.take()) is not None:
+                self._answer(message)
+            session.callbacks.serve_if_due()
+        if self._count:
+            outputs.send_diagnostics(self._stamp)
+        await_delivery(outputs.commands, outputs.reference, outputs.diagnostics.publisher)
+        if self._stops:
+            raise SvmrlError(f"the arm was stopped in {self._stops} of the episodes.")
+
+    def _heard(self) -> bool:
+        session, outputs = self._session, self._session.outputs
+        recorder = ["recorder"] if session.settings.recorded else []
+        return (
+            heard_by(session.node, outputs.commands, ["arm_sim", *recorder])
+            and heard_by(session.node, outputs.reference, recorder)
+            and heard_by(session.node, outputs.diagnostics.publisher, recorder)
+        )
+
+    def _answer(self, message: JointStateMessage) -> None:
+        session, loop, task = self._session, self._session.loop, self._task
+        started = time.perf_counter()
+        self._stamp = stamp = nanoseconds(message.header.stamp)
+        state = self._state(message)
+        step = self._count % task.steps
+        stopped = step > 0 and loop.mode is Mode.HOLDING
+        if step == 0:
+            session.episodes += 1
+            loop.start_episode(stamp, state, task.motion, task.end)
+        session.outputs.send_command(loop.step(stamp, state))
+        session.outputs.send_reference(stamp)
+        loop.finish()
+        session.outputs.count_step(time.perf_counter() - started)
+        self._count += 1
+
+        session.trajectories.poll(wait=True)
+        if loop.mode is Mode.HOLDING and not stopped:
+            self._stops += 1
+            session.log.warn(f"Holding for the rest of this episode: {loop.reason}.")
+        if step % self._steps_per_second == 0:
+            session.outputs.send_diagnostics(stamp)
+            gc.collect()
+        if step == task.steps - 1 or step * loop.period > LONG_EPISODE_SECONDS:
+            session.save_if_due()
+
+    def _state(self, message: JointStateMessage) -> JointState:
+        if message.name != self._names:
+            joints = self._session.loop.model.joints
+            if missing := [joint for joint in joints if joint not in message.name]:
+                raise SvmrlError(f"the simulator's states lack {', '.join(missing)}.")
+            self._names = message.name
+            self._columns = np.array([message.name.index(joint) for joint in joints])
+        return JointState(
+            np.asarray(message.position).take(self._columns),
+            np.asarray(message.velocity).take(self._columns),
+        )

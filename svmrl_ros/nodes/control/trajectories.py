@@ -1,0 +1,161 @@
+"""Taking in new references without holding up the control loop."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import NamedTuple
+
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from trajectory_msgs.msg import JointTrajectory
+
+from svmrl_ros.arm.trajectory import Waypoints
+from svmrl_ros.control.loop import Loop, Mode
+from svmrl_ros.control.planner import Planner, Range
+from svmrl_ros.control.route import Route
+from svmrl_ros.errors import InputError
+from svmrl_ros.experiment.setup import ControllerSettings, Task
+from svmrl_ros.files import MEGABYTE
+from svmrl_ros.nodes.messages import nanoseconds
+from svmrl_ros.nodes.runtime import Inbox, reliable
+
+MAX_MEGABYTES = 20
+# A stamp further ahead comes from another clock than the states'.
+MAX_WAIT_SECONDS = 3600.0
+FIRST_LEAD_SECONDS = 0.02
+
+# Plans a route that leaves the given one at the given time. None means to stop.
+Request = Callable[[Route, float, Range], Route | None]
+
+
+class _Job(NamedTuple):
+    request: Request
+    base: Route
+    started: float
+    result: "Future[Route | None]"
+
+
+class Trajectories:
+    """Plans each new reference in a thread, to start a moment ahead on the present route.
+
+    Args:
+        notify: Is told why a trajectory was rejected, or nothing when one is accepted.
+    """
+
+    def __init__(
+        self, node: Node, settings: ControllerSettings, loop: Loop, notify: Callable[[str], None]
+    ) -> None:
+        self._inbox = Inbox(node, JointTrajectory, "~/joint_trajectory", reliable(10), raw=True)
+        self._loop, self._notify = loop, notify
+        self._planner = Planner(settings, loop.model)
+        self._thread = ThreadPoolExecutor(1)
+        self._job: _Job | None = None
+        self._task: Task | None = None
+        self._repeats = 0
+
+    @property
+    def busy(self) -> bool:
+        """Whether a plan is under way."""
+        return self._job is not None
+
+    def follow(self, task: Task, repeats: int) -> None:
+        """Run a task this many times, unless the arm is stopped or sent elsewhere first."""
+        self._task, self._repeats = task, repeats
+
+    def poll(self, wait: bool = False) -> None:
+        """Start on a new message, and switch to a finished plan.
+
+        Args:
+            wait: Finish the plan now, because the loop's time stands still meanwhile.
+        """
+        loop = self._loop
+        if loop.mode is not Mode.TRACKING:
+            self._repeats = 0
+        if self._job is None:
+            if (raw := self._inbox.take()) is not None:
+                self._submit(self._from_message(raw), FIRST_LEAD_SECONDS)
+            elif self._task is not None and self._repeats and loop.time >= loop.route.end:
+                self._repeats -= 1
+                self._submit(self._from_task(self._task), FIRST_LEAD_SECONDS)
+        if self._job is not None and (wait or self._job.result.done()):
+            job, self._job = self._job, None
+            self._finish(job)
+
+    def _submit(self, request: Request, lead: float) -> None:
+        loop = self._loop
+        if loop.mode is not Mode.TRACKING:
+            self._notify(f"Trajectory rejected: the controller is {loop.mode.value}. Activate it.")
+            return
+        result = self._thread.submit(request, loop.route, loop.time + lead, loop.monitor.path_range)
+        self._job = _Job(request, loop.route, time.monotonic(), result)
+
+    def _finish(self, job: _Job) -> None:
+        loop = self._loop
+        try:
+            route = job.result.result()
+        except InputError as error:
+            self._notify(f"Trajectory rejected: {error}")
+            return
+        if loop.mode is not Mode.TRACKING or loop.route is not job.base:
+            self._notify("Trajectory rejected: the arm was stopped while it was being planned.")
+        elif route is None:
+            loop.cancel()
+        elif route.legs[0][0] < loop.time:
+            self._submit(job.request, FIRST_LEAD_SECONDS + 1.5 * (time.monotonic() - job.started))
+        else:
+            loop.follow(route)
+            self._notify("")
+
+    def _from_task(self, task: Task) -> Request:
+        def request(base: Route, start: float, room: Range) -> Route:
+            if task.waypoints is None:
+                return self._planner.join(task.motion, task.end, base.at(start), start, room)
+            return self._planner.plan(task.waypoints, base.at(start), start, room)
+
+        return request
+
+    def _from_message(self, raw: bytes) -> Request:
+        read = cache(lambda: _read(raw, self._loop.model.joints))
+
+        def request(base: Route, start: float, room: Range) -> Route | None:
+            stamp, waypoints = read()
+            route = None
+            if waypoints is not None:
+                start = self._start_of(stamp, waypoints, start)
+                route = self._planner.plan(waypoints, base.at(start), start, room)
+            self._repeats = 0
+            return route
+
+        return request
+
+    def _start_of(self, stamp: int, waypoints: Waypoints, earliest: float) -> float:
+        """Return when a trajectory starts. One that is late runs whole, so no part is cut off."""
+        if stamp == 0:
+            return earliest
+        wanted = self._loop.stamp_time(stamp)
+        advice = "by the joint states' clock. A zero stamp means now."
+        if wanted + waypoints.times[-1] < self._loop.time - 1.0:
+            raise InputError(f"its stamp makes it end in the past, {advice}")
+        if wanted > earliest + MAX_WAIT_SECONDS:
+            raise InputError(f"its stamp lies more than an hour ahead, {advice}")
+        return max(wanted, earliest)
+
+
+def _read(raw: bytes, joints: tuple[str, ...]) -> tuple[int, Waypoints | None]:
+    """Return a message's stamp and points. One without points asks for a stop."""
+    if len(raw) > MAX_MEGABYTES * MEGABYTE:
+        raise InputError(f"it is larger than the limit of {MAX_MEGABYTES} MB.")
+    message = deserialize_message(raw, JointTrajectory)
+    points = message.points
+    if not points:
+        return 0, None
+    waypoints = Waypoints.from_named(
+        joints,
+        message.joint_names,
+        [nanoseconds(point.time_from_start) * 1e-9 for point in points],
+        [point.positions for point in points],
+        [point.velocities for point in points],
+        [point.accelerations for point in points],
+    )
+    return nanoseconds(message.header.stamp), waypoints

@@ -1,0 +1,94 @@
+"""What the controller and the guard hear of a driver: its states, and commands sent to it."""
+
+import time
+
+import numpy as np
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+from svmrl_ros.arm.model import ArmModel
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.loop import Loop
+from svmrl_ros.control.state_stream import Sample, StateStream
+from svmrl_ros.experiment.setup import ControllerSettings
+from svmrl_ros.nodes.messages import nanoseconds
+from svmrl_ros.nodes.runtime import Inbox, best_effort
+
+# Room for a few periods of several publishers. Older states would only delay the newest.
+DEPTH = 12
+IDLE_SECONDS = 0.005
+
+
+class DriverStates:
+    """The newest whole state, and the pace of a loop that goes on without one.
+
+    Attributes:
+        behind: The last `newest` passed over at least one whole state.
+    """
+
+    def __init__(self, node: Node, settings: ControllerSettings, model: ArmModel) -> None:
+        self.stream = StateStream(model, 1 / settings.rate)
+        self.behind = False
+        self.inbox = Inbox(node, JointState, settings.state_topic, best_effort(DEPTH))
+        self._period = 1 / settings.rate
+        self._timeout = settings.state_timeout
+        self._heard_at = -float("inf")
+        self._restarted_at = 0.0
+        self._blind_at = 0.0
+
+    @property
+    def stale(self) -> bool:
+        """Whether no whole state has come for too long."""
+        return time.monotonic() - self._heard_at > self._timeout
+
+    def wait(self) -> None:
+        """Sleep until a message comes, or for a few ms."""
+        self.inbox.wait(min(self._period, IDLE_SECONDS) if self.stale else IDLE_SECONDS)
+
+    def newest(self) -> Sample | None:
+        """Take in what has come, and return the newest whole state of it."""
+        newest, self.behind = None, False
+        for _ in range(2 * DEPTH):
+            message = self.inbox.take()
+            if message is None:
+                break
+            stamp = nanoseconds(message.header.stamp)
+            sample = self.stream.push(stamp, message.name, message.position, message.velocity)
+            if sample is not None:
+                newest, self.behind = sample, newest is not None
+        now = time.monotonic()
+        if newest is not None:
+            self._heard_at = now
+        elif self._restarted_at < self._heard_at < now - self._timeout:
+            self._restarted_at = now
+            self.stream.restart()
+        return newest
+
+    def blind_command(self, loop: Loop) -> Vector | None:
+        """Return one command a period while states are stale, until the stop is complete."""
+        now = time.monotonic()
+        if not self.stale or now - self._blind_at < 0.9 * self._period:
+            return None
+        if self._blind_at > self._heard_at and loop.settled:
+            return None
+        self._blind_at = now
+        return loop.step_blind()
+
+
+class HeardCommands:
+    """The last command that anyone sent to the driver, which its motors still apply."""
+
+    def __init__(self, node: Node, topic: str, joints: int) -> None:
+        self.inbox = Inbox(node, Float64MultiArray, topic, best_effort(1))
+        self._joints = joints
+        self.last: Vector | None = None
+        self.heard_at = -float("inf")
+
+    def listen(self) -> None:
+        """Take in what has come."""
+        if (message := self.inbox.newest()) is not None:
+            command = np.array(message.data)
+            usable = len(command) == self._joints and np.isfinite(command).all()
+            self.last = command if usable else None
+            self.heard_at = time.monotonic()

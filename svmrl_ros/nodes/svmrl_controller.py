@@ -1,0 +1,55 @@
+"""The `svmrl_controller` node."""
+
+import sys
+from dataclasses import replace
+
+from std_msgs.msg import String
+
+from svmrl_ros.experiment.recording import DESCRIPTION
+from svmrl_ros.experiment.setup import ControllerSettings, build_model, require_limits
+from svmrl_ros.nodes.control.free_running import FreeRunning
+from svmrl_ros.nodes.control.lifecycle import ControllerNode
+from svmrl_ros.nodes.control.lockstep import Lockstep
+from svmrl_ros.nodes.control.session import Session
+from svmrl_ros.nodes.parameters import declare_settings, read_settings
+from svmrl_ros.nodes.runtime import LATCHED, Callbacks, Inbox, run_node
+from svmrl_ros.signals import Signals
+
+
+def _published_description(node: ControllerNode, callbacks: Callbacks, signals: Signals) -> str:
+    inbox = Inbox(node, String, DESCRIPTION.name, LATCHED)
+    node.get_logger().info(f"No URDF was given. Waiting for {inbox.subscription.topic_name}.")
+    while not signals.received:
+        callbacks.serve(0.05)
+        if (message := inbox.take()) is not None and message.data:
+            return message.data
+    return ""
+
+
+def _work(signals: Signals) -> int:
+    node = ControllerNode()
+    settings = read_settings(node, ControllerSettings())
+    require_limits(settings)
+    callbacks = Callbacks(node)
+    description = ""
+    if not settings.urdf and settings.simulation == "none":
+        description = _published_description(node, callbacks, signals)
+        if not description:
+            return 0
+    model = build_model(settings, description)
+    declare_settings(node, replace(settings, joints=model.joints))
+    session = Session(node, settings, model, signals, callbacks)
+    try:
+        (Lockstep if settings.simulation == "lockstep" else FreeRunning)(session).run()
+    finally:
+        session.close()
+    return 0
+
+
+def main() -> int:
+    """Run the node."""
+    return run_node("svmrl_controller", _work)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -5,8 +5,9 @@ import math
 import os
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,7 @@ class BulletPlant:
 
         with _silenced():
             self._client = _connect(gui)
+            self._disconnect = weakref.finalize(self, _disconnect, self._client)
             self._body = self._load(gui)
         self._world = {"physicsClientId": self._client}
         pybullet.setGravity(0.0, 0.0, -GRAVITY, **self._world)
@@ -83,12 +85,13 @@ class BulletPlant:
         """Put the arm in this state."""
         self._friction.reset()
         self._state = JointState(np.array(state.position, float), np.array(state.velocity, float))
-        self._place(self._state)
+        with _window_open():
+            self._place(self._state)
         return self._state
 
     def step(self, torque: Vector) -> JointState:
         """Hold a torque in Nm for one period."""
-        try:
+        with _window_open():
             if self._plain:
                 forces = torque.tolist()
                 for _ in range(self._substeps):
@@ -97,21 +100,17 @@ class BulletPlant:
             else:
                 for _ in range(self._substeps):
                     self._state = self._step_with_reactions(torque)
-        except pybullet.error:
-            raise SvmrlError("PyBullet's window was closed, which ends the simulation.") from None
         return self._state
 
     def set_payload(self, mass: float) -> None:
         """Carry this point mass in kg at the tip."""
         self._model = with_payload(self._bare, mass)
-        self._set_inertia(PAYLOAD)
+        with _window_open():
+            self._set_inertia(PAYLOAD)
 
     def close(self) -> None:
         """Free the world and close its window."""
-        if self._client >= 0 and pybullet.isConnected(self._client):
-            with _silenced():
-                pybullet.disconnect(self._client)
-        self._client = -1
+        self._disconnect()
 
     def _load(self, gui: bool) -> int:
         self._description = bullet_description(self._model)
@@ -215,8 +214,32 @@ class BulletPlant:
 def _connect(gui: bool) -> int:
     if not gui:
         return pybullet.connect(pybullet.DIRECT)
-    if not os.environ.get("DISPLAY"):
-        raise InputError("--gui needs a display, and DISPLAY is not set.")
+    _check_display()
     client = pybullet.connect(pybullet.GUI, options="--width=960 --height=720")
     pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0, physicsClientId=client)
     return client
+
+
+def _check_display() -> None:
+    """Refuse a display that does not answer, since PyBullet would end the process instead."""
+    name = os.environ.get("DISPLAY", "")
+    with suppress(OSError):
+        x11 = ctypes.CDLL("libX11.so.6")
+        x11.XOpenDisplay.restype = ctypes.c_void_p
+        if display := x11.XOpenDisplay(name.encode()):
+            x11.XCloseDisplay(ctypes.c_void_p(display))
+            return
+    raise InputError(f'--gui needs an X display, and DISPLAY="{name}" is none. Leave out --gui.')
+
+
+def _disconnect(client: int) -> None:
+    with _silenced(), suppress(pybullet.error):
+        pybullet.disconnect(client)
+
+
+@contextmanager
+def _window_open() -> Iterator[None]:
+    try:
+        yield
+    except pybullet.error:
+        raise SvmrlError("PyBullet's window was closed, which ends the simulation.") from None

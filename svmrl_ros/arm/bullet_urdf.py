@@ -40,6 +40,8 @@ def bullet_urdf(description: Description, looks: str | None) -> str:
         joint.set("type", "continuous")
     if looks is not None:
         _dress(robot, description, parse_xml(looks, "the URDF"))
+    # PyBullet breaks a line after 8 kB, also in the middle of a name or a number.
+    ElementTree.indent(robot)
     return ElementTree.tostring(robot, encoding="unicode")
 
 

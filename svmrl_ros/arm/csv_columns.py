@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 import reprlib
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from svmrl_ros.errors import InputError
 
 QUANTITIES = ("position", "velocity", "acceleration")
 
-_TIME_NAMES = ("time", "t", "timefromstart", "timestamp", "stamp", "seconds", "sec")
+_TIME_NAMES = ("time", "t", "timefromstart", "timestamp", "stamp", "seconds")
 _SUFFIXES = {
     "position": ("", "position", "pos", "angle"),
     "velocity": ("velocity", "vel", "speed"),
@@ -24,7 +25,7 @@ _SECONDS = {
 }
 _DISTANCES = {
     **dict.fromkeys(("rad", "radian", "radians", "m"), 1.0),
-    **dict.fromkeys(("deg", "degree", "degrees", "°"), math.pi / 180),
+    **dict.fromkeys(("deg", "degree", "degrees"), math.pi / 180),
     **{"cm": 1e-2, "mm": 1e-3},
 }
 UNITS = {
@@ -32,9 +33,7 @@ UNITS = {
     "position": _DISTANCES,
     "velocity": {f"{unit}/s": size for unit, size in _DISTANCES.items()},
     "acceleration": {
-        f"{unit}/s{square}": size
-        for unit, size in _DISTANCES.items()
-        for square in ("2", "^2", "²")
+        f"{unit}/s{square}": size for unit, size in _DISTANCES.items() for square in ("2", "^2")
     },
 }
 _BRACKETED = re.compile(r"(.*)[(\[]([^(\[]*)[)\]]", re.DOTALL)
@@ -65,7 +64,9 @@ class Vocabulary:
 
     def column(self, title: str) -> Column | None:
         """Return what a title such as "Elbow velocity (deg/s)" means, if it means anything."""
-        title = title.strip()[:200]
+        if title.strip() in self._joints:
+            return Column("position", title.strip(), "")
+        title = _plain(title[:200])
         readings = [(title, "")]
         if match := _BRACKETED.fullmatch(title):
             readings.append((match[1].strip(), match[2]))
@@ -118,7 +119,7 @@ class Vocabulary:
 
 def unit_of(text: str) -> str:
     """Return a unit as `UNITS` spells it."""
-    return text.strip().strip("()[]").casefold().removeprefix("in ").replace(" ", "")
+    return _plain(text).strip("()[]- ").casefold().removeprefix("in ").replace(" ", "")
 
 
 def is_unit(text: str) -> bool:
@@ -146,6 +147,10 @@ def scales(columns: Sequence[Column]) -> list[float]:
     return factors
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.replace("º", "°")).replace("°", " deg").strip()
+
+
 def _key(name: str) -> str:
     """Return a name without what spreadsheets and typing change: case, spaces and marks."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\s_\-./:()\[\]\"']+", "", _plain(name).casefold())

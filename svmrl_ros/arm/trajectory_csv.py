@@ -18,6 +18,7 @@ from svmrl_ros.files import read_text
 
 MAX_MEGABYTES = 100
 MAX_COLUMNS = 1000
+MAX_LINE_LENGTH = 100_000
 MAX_TITLE_LINES = 100
 
 _SEPARATORS = ",;\t| "
@@ -36,16 +37,18 @@ def read_waypoints(path: Path | str, joints: Sequence[str]) -> Waypoints:
         factors = scales(table.columns)
         # The first time comes off before scaling, so that a clock's large count keeps its digits.
         place = {column[:2]: index for index, column in enumerate(table.columns)}
-        values[:, place["time", ""]] -= values[0, place["time", ""]]
-        values *= factors
-        positions, *derivatives = (
-            values[:, [place[quantity, joint] for joint in joints]]
+        times = values[:, place["time", ""]]
+        with np.errstate(all="ignore"):
+            times -= np.nan_to_num(times[0], posinf=0.0, neginf=0.0)
+            values *= factors
+        tables = {
+            quantity: values[:, [place[quantity, joint] for joint in joints]]
             for quantity in QUANTITIES
             if (quantity, joints[0]) in place
-        )
-        if ("acceleration", joints[0]) in place and len(derivatives) == 1:
-            raise InputError("it has accelerations but no velocities. Give both, or neither.")
-        return Waypoints(values[:, place["time", ""]], positions, *derivatives).checked(joints)
+        }
+        return Waypoints(
+            times.copy(), tables["position"], tables.get("velocity"), tables.get("acceleration")
+        ).checked(joints)
     except PointError as error:
         raise InputError(f"{path}: line {lines[error.index]}: {error.problem}") from None
     except (InputError, csv.Error) as error:
@@ -56,6 +59,8 @@ class _Table:
     """The known columns of a CSV text, below its row of titles."""
 
     def __init__(self, text: str, joints: Sequence[str]) -> None:
+        if text.count("\n") > 2 * MAX_POINTS:
+            raise InputError(f"it has more rows than the limit of {MAX_POINTS:,}.")
         self._text = text
         vocabulary = Vocabulary(joints)
         known, self._header, self._separator, self._titles = max(
@@ -72,7 +77,7 @@ class _Table:
             raise InputError(f"line {self._header}: {error}") from None
         self._indices, self.columns = list(found), list(found.values())
         for line, cells in islice(self._rows(), 1):
-            if any(cells) and all(is_unit(cell) or not cell.strip() for cell in cells):
+            if any(cells) and all(is_unit(cell) or not unit_of(cell) for cell in cells):
                 self._header = line
                 self.columns = [
                     Column(quantity, joint, unit_of(cell) or unit)
@@ -90,21 +95,22 @@ class _Table:
                 row = None
             values.extend(row or [self._number(line, i, c, mark) for i, c in enumerate(cells)])
             lines.append(line)
-            if len(lines) > MAX_POINTS:
-                raise InputError(f"it has more rows than the limit of {MAX_POINTS:,}.")
         if not lines:
             raise InputError("it has no rows of numbers below the names of its columns.")
         return np.frombuffer(values).reshape(len(lines), -1), lines
 
     def _lines(self) -> Iterator[str]:
-        return (match[0] for match in _LINE.finditer(self._text))
+        for number, match in enumerate(_LINE.finditer(self._text), start=1):
+            if match.end() - match.start() > MAX_LINE_LENGTH:
+                raise InputError(f"line {number} has over {MAX_LINE_LENGTH:,} characters.")
+            yield match[0]
 
     def _header_candidates(
         self, vocabulary: Vocabulary
     ) -> Iterator[tuple[int, int, str, list[str]]]:
         for number, line in enumerate(islice(self._lines(), MAX_TITLE_LINES), start=1):
             for separator in _SEPARATORS:
-                if line.count(separator) < MAX_COLUMNS and len(line) < csv.field_size_limit():
+                if line.count(separator) < MAX_COLUMNS:
                     cells = line.strip("#% \n")
                     titles = next(csv.reader([cells], delimiter=separator, skipinitialspace=True))
                     known = {vocabulary.column(title) for title in titles} - {None}

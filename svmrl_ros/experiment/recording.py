@@ -5,6 +5,10 @@ from typing import NamedTuple
 
 from svmrl_ros.settings import Settings, setting
 
+BAG_NAME = "bag"
+METRICS_NAME = "metrics.json"
+REPORT_NAME = "report.html"
+
 
 class RecordedTopic(NamedTuple):
     """A topic that the recorder subscribes to.
@@ -31,13 +35,14 @@ DIAGNOSTICS = RecordedTopic("diagnostics", "diagnostics", "diagnostic_msgs/msg/D
 DESCRIPTION = RecordedTopic("description", "robot_description", "std_msgs/msg/String", True)
 GUARD = RecordedTopic("guard", "svmrl_guard/engaged", "std_msgs/msg/Bool", True)
 
+CLOCK = RecordedTopic("clock", "clock", "rosgraph_msgs/msg/Clock")
+EPISODE_STEPS = RecordedTopic("episode_steps", "svm_a2c/episode_steps", "std_msgs/msg/Int64")
+EPISODE_RETURN = RecordedTopic("episode_return", "svm_a2c/episode_return", "std_msgs/msg/Float64")
+POLICY = RecordedTopic("policy", "svm_a2c/policy", "std_msgs/msg/Int64MultiArray")
+
 TOPICS = {
-    "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD),
-    "discrete": (
-        RecordedTopic("episode_steps", "svm_a2c/episode_steps", "std_msgs/msg/Int32"),
-        RecordedTopic("episode_return", "svm_a2c/episode_return", "std_msgs/msg/Float64"),
-        RecordedTopic("policy", "svm_a2c/policy", "std_msgs/msg/Int32MultiArray"),
-    ),
+    "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD, CLOCK),
+    "discrete": (EPISODE_STEPS, EPISODE_RETURN, POLICY),
 }
 
 
@@ -48,28 +53,25 @@ class RecorderSettings(Settings):
     out: str = setting(
         "", "The run's folder, which gets bag/. Empty: a new runs/<date-time>.", per_run=True
     )
-    task: str = setting("arm", "Which topics are recorded.", choices=tuple(TOPICS))
+    task: str = setting("arm", "Which topics are recorded.", choices=tuple(TOPICS), per_run=True)
     lockstep: bool = setting(
-        False, "The states come from a simulation in lockstep, and are taken reliably."
+        False, "The states come from a simulation in lockstep, and none may be lost.", per_run=True
     )
     episode_duration: float = setting(
-        0.0, "The length of an episode. 0: the run has none.", unit="s", minimum=0
+        0.0, "The length of an episode. 0: the run has none.", unit="s", minimum=0, per_run=True
     )
-    rate: float = setting(100.0, "States per second.", unit="Hz", above=0, maximum=100_000)
+    rate: float = setting(100.0, "States per second.", unit="Hz", above=0, per_run=True)
     joints: tuple[str, ...] = setting(
-        (), "The joints in command order. Empty: those of the reference messages."
+        (), "The joints in command order. Empty: those of the reference messages.", per_run=True
     )
     baseline: bool = setting(
-        False, "Simulate PD from the run's config.yaml, and store its result in the bag."
+        False, "Simulate PD from the run's config.yaml, and store its result.", per_run=True
+    )
+    earlier_episodes: int = setting(
+        0, "The episodes before this run, which set PD's noise.", minimum=0, per_run=True
     )
     split_size: float = setting(
         256.0, "A bag goes on in a new file at this size.", unit="MB", minimum=0.01, maximum=4000
-    )
-    keep_free: float = setting(
-        50.0,
-        "Recording stops when the disk has less room, so that the run's other files still fit.",
-        unit="MB",
-        minimum=0,
     )
 
     @property

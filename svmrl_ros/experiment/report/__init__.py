@@ -1,0 +1,1 @@
+"""From a bag to `metrics.json` and `report.html`."""

@@ -1,0 +1,176 @@
+"""The `recorder` node, which writes a run's topics to a bag and then its metrics and report.
+
+It never waits on a message. It wakes at a fixed period, takes whatever the middleware has queued
+as raw bytes, and writes that in one go.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile
+
+from svmrl_ros.bringup.plan import CONFIG_NAME, claim_folder
+from svmrl_ros.experiment.bag.contents import Message
+from svmrl_ros.experiment.recording import (
+    CLOCK,
+    COMMANDS,
+    REFERENCE,
+    STATES,
+    TOPICS,
+    RecordedTopic,
+    RecorderSettings,
+)
+from svmrl_ros.experiment.run_record import RunRecord
+from svmrl_ros.files import MEGABYTE
+from svmrl_ros.nodes.parameters import declare_settings, read_settings
+from svmrl_ros.nodes.runtime import Callbacks, Inbox, best_effort, reliable, run_node
+from svmrl_ros.signals import Signals
+
+NAME = "recorder"
+# A kill loses one period of messages, plus the time for which the recorder was kept waiting.
+PERIOD = 0.03
+NICENESS = 5
+SILENCE_AFTER_INTERRUPT = 0.5
+SILENCE_AFTER_TERMINATION = 0.15
+MAX_DRAIN_SECONDS = 2.0
+# As many as Fast DDS keeps by default: 5 s at 1 kHz.
+_DEPTH = 5000
+_BATCH_BYTES = 8 * MEGABYTE
+
+
+class Tap:
+    """A topic's queue of raw messages."""
+
+    def __init__(self, node: Node, topic: RecordedTopic, settings: RecorderSettings) -> None:
+        package, _, kind = topic.message_type.split("/")
+        message_class = getattr(importlib.import_module(f"{package}.msg"), kind)
+        self._inbox = Inbox(node, message_class, topic.name, _qos(topic, settings), raw=True)
+        self._name = self._inbox.subscription.topic_name
+        # Nodes in lockstep share a clock. A driver may run on a machine whose clock differs.
+        shared_clock = settings.lockstep and not topic.latched
+        self._clock = "source_timestamp" if shared_clock else "received_timestamp"
+        self._ahead: list[Message] = []
+
+    def take(self, until: int) -> list[Message]:
+        """Return the messages that came up to a time in ns, so that batches do not overlap."""
+        messages, self._ahead = self._ahead, []
+        take, name, clock = self._inbox.take_with_info, self._name, self._clock
+        room = _BATCH_BYTES
+        while room > 0 and (taken := take()):
+            data, times = taken
+            # Not every middleware fills these in.
+            arrival = times[clock] or until
+            message = name, arrival, times["source_timestamp"] or arrival, data
+            if arrival > until and arrival <= time.time_ns():
+                self._ahead.append(message)
+                break
+            messages.append(message)
+            room -= len(data)
+        return messages
+
+    @property
+    def idle(self) -> bool:
+        """The last `take` left nothing for the next."""
+        return not self._ahead
+
+
+class Ending:
+    """Decides when a signal ends the recording.
+
+    Silence is counted in batches, so that a recorder that was stopped does not take that for it.
+    """
+
+    def __init__(self, signals: Signals) -> None:
+        self._signals = signals
+        self._silent = 0
+        self._draining = 0
+
+    def reached(self, heard: bool) -> bool:
+        """Tell whether to end after a batch, which did or did not hold a sign of life."""
+        if not self._signals.received:
+            return False
+        self._silent = 0 if heard else self._silent + 1
+        if signal.SIGTERM not in self._signals.received:
+            return self._silent * PERIOD >= SILENCE_AFTER_INTERRUPT
+        self._draining += 1
+        return (
+            self._silent * PERIOD >= SILENCE_AFTER_TERMINATION
+            or self._draining * PERIOD >= MAX_DRAIN_SECONDS
+        )
+
+
+def _qos(topic: RecordedTopic, settings: RecorderSettings) -> QoSProfile:
+    if topic.latched:
+        return QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    if topic != CLOCK and (settings.lockstep or settings.task == "discrete"):
+        # When this queue is full, the publishers wait.
+        return QoSProfile(history=HistoryPolicy.KEEP_ALL)
+    if topic in (STATES, COMMANDS, REFERENCE, CLOCK):
+        # It matches any publisher, and asks nothing of a control loop.
+        return best_effort(_DEPTH)
+    return reliable(100)
+
+
+def _yield_to_control() -> None:
+    """Lower the priority of this thread, and so of all that the middleware starts from it.
+
+    A batch thread that wakes for a message does not push the controller off its core.
+    """
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        os.nice(NICENESS)
+
+
+def _record(signals: Signals) -> int:
+    _yield_to_control()
+    node = Node(NAME)
+    settings = read_settings(node, RecorderSettings())
+    declare_settings(node, settings)
+    folder = Path(settings.out).expanduser() if settings.out else claim_folder(None)
+    topics = TOPICS[settings.task]
+    names = {topic.role: node.resolve_topic_name(topic.name) for topic in topics}
+    # Publishers in lockstep start once they are subscribed to, so the bag must be there first.
+    record = RunRecord(folder, folder / CONFIG_NAME, settings, names, _warn)
+    taps = {topic: Tap(node, topic, settings) for topic in topics}
+    if not settings.out:
+        print(f"Recording to {folder}", flush=True)
+    # A real arm's driver goes on publishing for ever, so only our commands show that a run is on.
+    watched = topics if settings.lockstep or COMMANDS not in topics else (COMMANDS,)
+    callbacks = Callbacks(node, period=0.1)
+    ending = Ending(signals)
+    gc.freeze()
+    while True:
+        deadline = time.monotonic() + PERIOD
+        now = time.time_ns()
+        batches = {topic: tap.take(now) for topic, tap in taps.items()}
+        record.add([message for batch in batches.values() for message in batch])
+        if ending.reached(any(batches[topic] or not taps[topic].idle for topic in watched)):
+            break
+        callbacks.serve_if_due()
+        record.simulate_baseline(deadline)
+        time.sleep(max(deadline - time.monotonic(), 0))
+    # Its queues would fill while the report is written, and hold up a publisher in lockstep.
+    node.destroy_node()
+    return 0 if record.finish() else 1
+
+
+def _warn(message: str) -> None:
+    # The terminal may be gone, or its log be on the disk that has just filled up.
+    with suppress(OSError):
+        os.write(2, f"{NAME}: {message}\n".encode(errors="replace"))
+
+
+def main() -> int:
+    """Record until a signal ends the run."""
+    return run_node(NAME, _record)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

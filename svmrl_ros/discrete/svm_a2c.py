@@ -1,0 +1,60 @@
+"""SVM-A2C: An, Ding, Shi and Li (2018), algorithm 1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from svmrl_ros.arrays import Snapshot
+from svmrl_ros.discrete.agent import RewardUnit, Step
+from svmrl_ros.discrete.random_walk import REWARD
+from svmrl_ros.discrete.settings import AgentSettings
+from svmrl_ros.discrete.tabular import QLearning
+from svmrl_ros.discrete.task import Spaces
+from svmrl_ros.errors import InputError
+from svmrl_ros.kernels.snapshot import nested
+from svmrl_ros.kernels.svm import OnlineSvm
+
+_ACTIONS_OF_SIDE = {-1: (0,), 0: (0, 1), 1: (1,)}
+
+
+class SvmA2c(QLearning):
+    """A Q-table labels each state with its best action, and a classifier spreads the labels."""
+
+    def __init__(self, spaces: Spaces, settings: AgentSettings, rng: np.random.Generator) -> None:
+        if spaces.actions != 2:
+            raise InputError(
+                f"algo: svm_a2c chooses between two actions, and this task has {spaces.actions}. "
+                "Use svm_a2c_gated instead."
+            )
+        super().__init__(spaces, settings, rng)
+        self.svm = OnlineSvm(1, settings.svm.width, settings.svm.max_multiplier)
+        self._bias = self._first_value()
+        self._unit = RewardUnit()
+
+    def first_values(self) -> list[float]:
+        """Return Q(s, ·) for a new state."""
+        return [self._first_value(), self._first_value()]
+
+    def greedy(self, state: int) -> Sequence[int]:
+        """Return the action on the classifier's side (eq. 19), or both where f = 0."""
+        return _ACTIONS_OF_SIDE[self.svm.side(divmod(state, self.spaces.columns), self._bias)]
+
+    def learn(self, step: Step) -> None:
+        """Update the critic (eq. 12), relabel the state, and move its multiplier (eq. 18)."""
+        super().learn(step)
+        first, second = self.table[step.state]
+        label = (second > first) - (second < first)
+        # Eq. 13, with rewards scaled to the paper's ±10 so that β means the same on every task.
+        advantage = abs(second - first) / 2 / self._unit.note(step.reward) * REWARD
+        point = divmod(step.state, self.spaces.columns)
+        if point not in self.svm:
+            self.svm.add(point, [self._first_value()])
+        self.svm.train(point, 0, label, self.settings.svm.learning_rate * advantage, self._bias)
+
+    def export_state(self) -> Snapshot:
+        """Return the critic's table and the classifier."""
+        svm = {**self.svm.export_state(), "bias": np.array(self._bias)}
+        return {**super().export_state(), **nested("svm", svm)}
+
+    def _first_value(self) -> float:
+        return self.rng.logistic() if self.settings.svm.start == "logistic" else 0.0

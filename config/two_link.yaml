@@ -12,7 +12,9 @@ svmrl_controller:
       slope: [30.0, 20.0]
     action:
       torque: [20.0, 2.0]
+      error_limit: 0.2
       input: state
+      reward: progress
     limits:
       torque: [1000.0]
       learned_share: 0.25

@@ -1,11 +1,13 @@
 """Who picks the discrete action: chance, the sign of the error, or one Q-learner per joint."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from svmrl_ros.arrays import Snapshot, Vector
+from svmrl_ros.control.action_reward import REWARDS
 from svmrl_ros.control.action_settings import ActionSettings
 from svmrl_ros.control.q_learner import LEVELS, Exploration, QLearner
 from svmrl_ros.control.term import Observation
@@ -15,6 +17,7 @@ from svmrl_ros.kernels.snapshot import check_saved_setting, nested, part, saved_
 
 # No arm moves so far or fast. Larger inputs would cost the kernel its precision.
 _MAX_INPUT = 1e4
+_MAX_RADIUS = 1.5
 _WORD = 2**64
 
 
@@ -101,7 +104,7 @@ class QPolicy(ActionPolicy):
         rng: np.random.Generator,
     ) -> None:
         self._input = settings.input
-        self._rewards_progress = settings.reward == "progress"
+        self._reward = REWARDS[settings.reward]
         self._slope = slope
         self._rng = rng
         self._exploration = Exploration(settings.exploration, settings.min_exploration)
@@ -111,7 +114,7 @@ class QPolicy(ActionPolicy):
             QLearner(regressor(states + 1), states, settings.learning_rate, settings.discount)
             for _ in slope
         ]
-        self._before = [(0.0, 1.0)] * len(slope)
+        self._before = [(0.0, 0.0, 1.0)] * len(slope)
 
     @property
     def dictionary_size(self) -> int:
@@ -124,32 +127,35 @@ class QPolicy(ActionPolicy):
         chance = self._exploration.at(self._decisions)
         self._decisions += 1
         draws = self._rng.random(len(self._learners)).tolist()
-        costs = np.abs(observation.sliding_error).tolist()
-        levels = np.zeros(len(costs))
-        for joint, state in enumerate(self._states(situation)):
-            learner, cost, draw = self._learners[joint], costs[joint], draws[joint]
-            if not (situation.allowed[joint] and sum(map(abs, state), cost) < _MAX_INPUT):
+        errors = observation.sliding_error.tolist()
+        levels = np.zeros(len(errors))
+        for joint, (state, unit) in enumerate(self._states(situation)):
+            learner, error, draw = self._learners[joint], errors[joint], draws[joint]
+            if not (situation.allowed[joint] and sum(map(abs, state), abs(error)) < _MAX_INPUT):
                 learner.reset()
                 continue
-            cost_before, unit = self._before[joint]
-            reward = (cost_before - cost if self._rewards_progress else -cost) / unit
+            level, before, unit_before = self._before[joint]
+            reward = self._reward(level, before, error) / unit_before
             # A draw below ε is uniform there, so it picks the random action too.
             forced = int(len(LEVELS) * (draw / chance)) if draw < chance else None
-            levels[joint] = learner.choose(state, reward, forced)
-            self._before[joint] = cost, situation.unit[joint]
+            levels[joint] = level = learner.choose(state, reward, forced)
+            self._before[joint] = level, error, unit
         return levels
 
-    def _states(self, situation: Situation) -> list[list[float]]:
+    def _states(self, situation: Situation) -> list[tuple[list[float], float]]:
+        """Return each learner's input, and the sliding error that counts as 1 in its reward."""
         observation = situation.observation
         if self._input == "state":
-            position, velocity = observation.state
-            return [position.tolist() + velocity.tolist()] * len(position)
+            state = observation.state.position.tolist() + observation.state.velocity.tolist()
+            return [(state, unit) for unit in situation.unit]
         weighted = (self._slope * observation.error).tolist()
         sliding = observation.sliding_error.tolist()
-        return [
-            [error / unit, (total - error) / unit]
-            for error, total, unit in zip(weighted, sliding, situation.unit, strict=True)
-        ]
+        states = []
+        for error, total, unit in zip(weighted, sliding, situation.unit, strict=True):
+            # Errors beyond this circle count as on it, which keeps the dictionary small.
+            scale = max(unit, math.hypot(error, total - error) / _MAX_RADIUS)
+            states.append(([error / scale, (total - error) / scale], scale))
+        return states
 
     def reset(self) -> None:
         """Forget the last decision."""

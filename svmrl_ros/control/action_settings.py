@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from svmrl_ros.control.action_reward import REWARDS
 from svmrl_ros.settings import SettingError, Settings, setting
 
 # The Q-learners of seven joints with this many samples each still fit into a checkpoint.
@@ -20,7 +21,7 @@ class ActionSettings(Settings):
     )
     period: float = setting(0.01, "The time between decisions.", unit="s", above=0.0, maximum=1.0)
     error_limit: float = setting(
-        0.2, "A joint's action is off while its error is larger.", unit="rad", above=0.0
+        1.0, "A joint's action is off while its error is larger.", unit="rad", above=0.0
     )
     input: str = setting(
         "error",
@@ -28,9 +29,10 @@ class ActionSettings(Settings):
         choices=("error", "state"),
     )
     reward: str = setting(
-        "progress",
-        "progress is how much an action shrank |c|. cost is −|c|, which learns little.",
-        choices=("progress", "cost"),
+        "work",
+        "work is how well an action pushed against c, progress is how much |c| shrank, "
+        "and cost is −|c|.",
+        choices=tuple(REWARDS),
     )
     learning_rate: float = setting(0.2, "η of Q-learning.", above=0.0, maximum=1.0)
     discount: float = setting(0.8, "γ of Q-learning.", minimum=0.0, maximum=0.99)

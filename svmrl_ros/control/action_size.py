@@ -7,6 +7,7 @@ from svmrl_ros.control.feedback import ProportionalDerivative
 
 FOLLOWING_GAIN = 2.0
 FOLLOWING_TIME = 0.1
+MAX_KICK = 0.1
 _LEAST_UNIT = 1e-4
 
 
@@ -43,6 +44,7 @@ class FollowingSize(FixedSize):
     def reset(self) -> None:
         """Start from no load."""
         self._mean = np.zeros(len(self._largest))
+        self._offset = np.zeros(len(self._largest))
         self.unit = np.full(len(self._largest), _LEAST_UNIT)
 
     def follow(self, sliding_error: Vector, seconds: float) -> None:
@@ -54,7 +56,9 @@ class FollowingSize(FixedSize):
 
     def torque(self, levels: Vector) -> Vector:
         """Return the torque in Nm for a level of −1, 0 or 1 on each joint."""
-        return within(self._pd.gain.dot(self.unit * levels), self._largest)
+        wanted = self.unit * levels - self._offset
+        self._offset += np.minimum(np.maximum(wanted, -MAX_KICK), MAX_KICK)
+        return within(self._pd.gain.dot(self._offset), self._largest)
 
 
 def within(torque: Vector, bound: Vector) -> Vector:

@@ -66,7 +66,7 @@ def _dress(robot: Element, description: Description, original: Element) -> None:
     """Give each link its boxes, cylinders and spheres, or else rods to the next links."""
     robot.extend(original.iterfind("material[color]"))
     shapes = {link.get("name"): link.findall("visual") for link in original.iterfind("link")}
-    radius = 0.06 * max(0.1, *(math.hypot(*joint.xyz) for joint in description.joints))
+    radius = 0.05 * max(0.1, *(math.hypot(*joint.xyz) for joint in description.joints))
     for index, link in enumerate(robot.iterfind("link")):
         name = link.attrib["name"]
         visuals = shapes.get(name, [])
@@ -74,7 +74,7 @@ def _dress(robot: Element, description: Description, original: Element) -> None:
             link.extend(visuals)
             continue
         ends = [joint.xyz for joint in description.joints if joint.parent == name]
-        for end in {*ends, description.links[name].xyz}:
+        for end in {*(ends or [description.links[name].xyz])} - {(0.0, 0.0, 0.0)}:
             link.append(_rod(np.array(end), radius, index % len(_COLOURS)))
 
 

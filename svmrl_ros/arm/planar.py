@@ -66,7 +66,7 @@ class PlanarTwoLink:
     def inertia(self, position: Vector) -> Matrix:
         """Return M(q) in kg m²."""
         m11, m12, m22, coupling, phase = self._numbers[:5]
-        k = coupling * cos(position[1] + phase)
+        k = coupling * np.cos(position[1] + phase)
         return np.array([[m11 + 2 * k, m12 + k], [m12 + k, m22]])
 
     def acceleration(

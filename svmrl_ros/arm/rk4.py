@@ -11,6 +11,9 @@ from svmrl_ros.arm.plant import checked
 from svmrl_ros.arm.state import JointState
 from svmrl_ros.arrays import Vector
 
+# rad/s, summed over the joints.
+_LARGE_CORRECTION = 0.1
+
 
 class Rk4Plant:
     """One RK4 step a period: in closed form for a planar two-link arm, else through Pinocchio.
@@ -38,7 +41,8 @@ class Rk4Plant:
     def step(self, torque: Vector) -> JointState:
         """Hold a torque in Nm for one period."""
         if self._friction.present:
-            state = self._with_friction(torque)
+            with np.errstate(all="ignore"):
+                state = self._with_friction(torque)
         else:
             state = self._dynamics.advance(self._state, torque, self._period)
         self._state = checked(state)
@@ -46,7 +50,7 @@ class Rk4Plant:
 
     def set_payload(self, mass: float) -> None:
         """Carry this point mass in kg at the tip."""
-        model = with_payload(self._model, mass) if mass else self._model
+        self._loaded = model = with_payload(self._model, mass) if mass else self._model
         self._dynamics: PlanarTwoLink | _RigidBodies = (
             PlanarTwoLink(model) if is_planar_two_link(model) else _RigidBodies(model)
         )
@@ -55,16 +59,26 @@ class Rk4Plant:
         """Do nothing, since this plant holds only memory."""
 
     def _with_friction(self, torque: Vector) -> JointState:
-        before, assumed, period = self._state, self._friction.torque, self._period
-        guess = checked(self._dynamics.advance(before, torque + assumed, period))
-        inertia = self._dynamics.inertia((before.position + guess.position) / 2)
-        impulse = inertia.dot(guess.velocity - before.velocity) - period * assumed
-        velocity = self._friction.solve(inertia, before.velocity, impulse)
+        before, period = self._state, self._period
+        guess, velocity = self._guess_and_correct(torque)
+        if not sum(map(abs, (velocity - guess.velocity).tolist())) < _LARGE_CORRECTION:
+            # The old friction would have flung a light joint, so start from an Euler step's.
+            impulse = period * (torque - self._loaded.bias(*before))
+            self._friction.solve(self._loaded.inertia(before.position), before.velocity, impulse)
+            guess, velocity = self._guess_and_correct(torque)
         position = guess.position + period / 2 * (velocity - guess.velocity)
         if not velocity.all():
             stuck = (velocity == 0) & (before.velocity == 0)
             position[stuck] = before.position[stuck]
         return JointState(position, velocity)
+
+    def _guess_and_correct(self, torque: Vector) -> tuple[JointState, Vector]:
+        """Return the state under the last friction torque, and the velocity under the new."""
+        before, assumed = self._state, self._friction.torque
+        guess = self._dynamics.advance(before, torque + assumed, self._period)
+        inertia = self._dynamics.inertia((before.position + guess.position) / 2)
+        impulse = inertia.dot(guess.velocity - before.velocity) - self._period * assumed
+        return guess, self._friction.solve(inertia, before.velocity, impulse)
 
 
 class _RigidBodies:
@@ -75,17 +89,20 @@ class _RigidBodies:
         self.inertia = model.inertia
 
     def _acceleration(self, position: Vector, velocity: Vector, torque: Vector) -> Vector:
-        return dposv(self.inertia(position), torque - self._model.bias(position, velocity))[1]
+        load = torque - self._model.bias(position, velocity)
+        _, acceleration, singular = dposv(self.inertia(position), load)
+        return acceleration * np.nan if singular else acceleration
 
     def advance(self, state: JointState, torque: Vector, step: float) -> JointState:
         q, v = state
         half, sixth = step / 2, step / 6
-        a = self._acceleration(q, v, torque)
-        u = v + half * a
-        b = self._acceleration(q + half * v, u, torque)
-        w = v + half * b
-        c = self._acceleration(q + half * u, w, torque)
-        d = self._acceleration(q + step * w, v + step * c, torque)
-        middle = b + c
-        three = a + middle
-        return JointState(q + step * (v + sixth * three), v + sixth * (three + middle + d))
+        with np.errstate(all="ignore"):
+            a = self._acceleration(q, v, torque)
+            u = v + half * a
+            b = self._acceleration(q + half * v, u, torque)
+            w = v + half * b
+            c = self._acceleration(q + half * u, w, torque)
+            d = self._acceleration(q + step * w, v + step * c, torque)
+            middle = b + c
+            three = a + middle
+            return JointState(q + step * (v + sixth * three), v + sixth * (three + middle + d))

@@ -1,8 +1,11 @@
 """Reading a robot description from a URDF or xacro file."""
 
 import io
+import os
 import re
-from contextlib import redirect_stderr
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -41,17 +44,38 @@ def uses_xacro(root: ElementTree.Element) -> bool:
 
 def _expanded(path: Path) -> str:
     try:
-        with redirect_stderr(io.StringIO()):
+        with redirect_stderr(io.StringIO()), _own_package_findable(path):
             return str(xacro.process_file(str(path)).toxml())
     # A xacro file is a program: its expressions can raise anything.
     except Exception as error:
         reason = " ".join(str(error).split())
-        if re.search("ament_index|PackageNotFound|AMENT_PREFIX_PATH", reason):
+        if missing := re.search("package '(.*?)' not found", reason):
             raise InputError(
-                f"{path}: a package in $(find ...) cannot be found ({reason[:300]}). "
+                f"{path}: the package in $(find {missing[1]}) is not installed. "
                 "Source the workspace that holds it, or include the file by a relative path."
             ) from None
         raise InputError(
             f"{path}: xacro cannot expand it: {reason[:300]}. If it needs arguments, run "
             "`xacro FILE name:=value > arm.urdf` and give that file."
         ) from None
+
+
+@contextmanager
+def _own_package_findable(path: Path) -> Iterator[None]:
+    """Let $(find ...) reach the package around a file, though it was never built or sourced."""
+    sourced = os.environ.get("AMENT_PREFIX_PATH", "")
+    manifests = (folder / "package.xml" for folder in path.resolve().parents)
+    with tempfile.TemporaryDirectory() as prefix:
+        if manifest := next(filter(Path.is_file, manifests), None):
+            name = Path(ElementTree.parse(manifest).findtext("name", "").strip()).name
+            index = Path(prefix, "share", "ament_index", "resource_index", "packages")
+            index.mkdir(parents=True)
+            (index / name).touch()
+            Path(prefix, "share", name).symlink_to(manifest.parent)
+        os.environ["AMENT_PREFIX_PATH"] = os.pathsep.join(filter(None, (sourced, prefix)))
+        try:
+            yield
+        finally:
+            del os.environ["AMENT_PREFIX_PATH"]
+            if sourced:
+                os.environ["AMENT_PREFIX_PATH"] = sourced

@@ -1,0 +1,89 @@
+"""Arms for tests: made-up ones as text, and those that others made."""
+
+from pathlib import Path
+
+import numpy as np
+import pinocchio
+import pybullet_data
+
+from svmrl_ros.arm.model import GRAVITY
+from svmrl_ros.arm.state import JointState
+from svmrl_ros.arm.urdf import read_urdf
+from svmrl_ros.files import TWO_LINK_URDF
+
+TWO_LINK = read_urdf(TWO_LINK_URDF)
+REAL_ARMS = ("panda", "ur5", "iiwa", "dfki")
+LIMIT = '<limit lower="-2" upper="2" effort="50" velocity="3"/>'
+
+
+def real_arm(name, data):
+    """Return the URDF of one of `REAL_ARMS`."""
+    if name == "iiwa":
+        return read_urdf(Path(pybullet_data.getDataPath()) / "kuka_iiwa" / "model.urdf")
+    file = {"panda": "panda", "ur5": "ur5_robot", "dfki": "dfki_double_pendulum"}[name]
+    urdf = read_urdf(data / "urdf" / f"{file}.urdf")
+    return urdf.replace("</robot>", '<link name="world"/></robot>') if name == "dfki" else urdf
+
+
+def link(name, mass=1.0, xyz="0.2 0.05 0.1", moment=0.01):
+    return (
+        f'<link name="{name}"><inertial><origin xyz="{xyz}" rpy="0.3 -0.2 0.5"/>'
+        f'<mass value="{mass}"/><inertia ixx="{moment}" ixy="{moment / 10}" ixz="0" '
+        f'iyy="{moment * 1.3}" iyz="0" izz="{moment * 0.8}"/></inertial></link>'
+    )
+
+
+def joint(
+    name, parent, child, kind="revolute", axis="0 1 0", xyz="0.3 0 0.1", rpy="0 0 0", tags=LIMIT
+):
+    return (
+        f'<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>'
+        f'<origin xyz="{xyz}" rpy="{rpy}"/><axis xyz="{axis}"/>{tags}</joint>'
+    )
+
+
+def robot(*parts):
+    return f'<robot name="test"><link name="base"/>{"".join(parts)}</robot>'
+
+
+def wheel(moment, tags=LIMIT):
+    """Return one balanced joint about the vertical, with this inertia in kg m²."""
+    return robot(
+        f'<link name="disc"><inertial><mass value="1"/><inertia ixx="{moment}" iyy="{moment}" '
+        f'izz="{moment}" ixy="0" ixz="0" iyz="0"/></inertial></link>',
+        joint("spin", "base", "disc", axis="0 0 1", tags=tags),
+    )
+
+
+# A tilted base, every kind of joint, a link without <inertial>, a branch and a mimic joint.
+ODD_ARM = robot(
+    '<link name="mount"/>',
+    *map(link, ("upper", "slider", "hand", "tool", "camera", "thumb")),
+    joint("wrist", "slider", "hand", "continuous", axis="1 2 2", rpy="0.4 0 1"),
+    joint("tilt", "base", "mount", "fixed", rpy="0.5 0.9 0.2"),
+    joint("shoulder", "mount", "upper"),
+    joint("slide", "upper", "slider", "prismatic", axis="1 0 0"),
+    joint("flange", "hand", "tool", "fixed", rpy="0 1 0"),
+    joint("pan", "upper", "camera", axis="0 0 1", tags=LIMIT.replace('"-2"', '"0.4"')),
+    joint(
+        "follow",
+        "tool",
+        "thumb",
+        tags=LIMIT + '<mimic joint="slide" multiplier="-2" offset="0.1"/>',
+    ),
+)
+
+
+def pinocchio_torque(urdf, position, velocity, acceleration):
+    """Return each joint's torque as Pinocchio reads the untouched URDF. Arguments map names."""
+    model = pinocchio.buildModelFromXML(urdf)
+    model.gravity.linear = np.array([0.0, 0.0, -GRAVITY])
+    names = list(model.names)[1:]
+    q, v, a = (np.array([x.get(n, 0.0) for n in names]) for x in (position, velocity, acceleration))
+    q = pinocchio.integrate(model, pinocchio.neutral(model), q)
+    return dict(zip(names, pinocchio.rnea(model, model.createData(), q, v, a), strict=True))
+
+
+def state(position, velocity=0.0):
+    position = np.array(position, float)
+    return JointState(position, np.zeros_like(position) + velocity)

@@ -44,6 +44,7 @@ class RandomWalk(gymnasium.Env):
             raise InputError(f"states: {problem}")
         self.observation_space = Discrete(states)
         self.action_space = Discrete(2)
+        self.switched = switched
         self._last = states - 1
         self._start = self._state = states // 2
         self._goal = 0 if mirrored else self._last

@@ -54,7 +54,7 @@ class NetworkSettings(Settings):
     """`dqn` and `a3c`."""
 
     hidden: int = setting(16, "The units of the hidden layer", minimum=1, maximum=1024)
-    learning_rate: float = setting(0.01, "The step of Adam", above=0, maximum=1)
+    learning_rate: float = setting(0.005, "The step of Adam", above=0, maximum=1)
     replay_size: int = setting(200, "The steps that dqn remembers", minimum=1, maximum=1_000_000)
     batch_size: int = setting(32, "The steps in one update of dqn", minimum=1, maximum=4096)
     target_period: int = setting(100, "The steps between two target networks of dqn", minimum=1)
@@ -71,7 +71,7 @@ class AgentSettings(Settings):
     discount: float = setting(0.9, "The discount γ of the paper's agents", minimum=0, maximum=1)
     critic_step: float = setting(0.5, "The step of a table of values", above=0, maximum=1)
     first_value: float = setting(
-        0.0, "Where Q starts in q, sarsa and sarsa_lambda", minimum=-1e100, maximum=1e100
+        0.0, "Where Q starts in q, sarsa, sarsa_lambda and svm_a2c", minimum=-1e100, maximum=1e100
     )
     trace_decay: float = setting(0.9, "λ of sarsa_lambda", minimum=0, maximum=1)
     actor_step: float = setting(1.0, "The step of a2c's preferences", above=0, maximum=1e6)
@@ -116,7 +116,8 @@ class TrainingSettings(Settings):
     @property
     def is_chain(self) -> bool:
         """Whether the task is one of this package's chains."""
-        return self.env.removeprefix("svmrl_ros.discrete:") in CHAINS
+        name = self.env.removeprefix("svmrl_ros.discrete:")
+        return name in CHAINS or f"{name}-v0" in CHAINS
 
     def grid(self) -> tuple[int, int] | None:
         """Return the rows and columns that `shape` gives, if it is set."""

@@ -14,6 +14,7 @@ from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import nested
 from svmrl_ros.kernels.svm import OnlineSvm
 
+MAX_LOGISTIC_STATES = 10_000
 _ACTIONS_OF_SIDE = {-1: (0,), 0: (0, 1), 1: (1,)}
 
 
@@ -28,12 +29,10 @@ class SvmA2c(QLearning):
             )
         super().__init__(spaces, settings, rng)
         self.svm = OnlineSvm(1, settings.svm.width, settings.svm.max_multiplier)
-        self._bias = self._first_value()
+        self._bias = 0.0
         self._unit = RewardUnit()
-
-    def first_values(self) -> list[float]:
-        """Return Q(s, ·) for a new state."""
-        return [self._first_value(), self._first_value()]
+        if settings.svm.start == "logistic":
+            self._draw_start()
 
     def greedy(self, state: int) -> Sequence[int]:
         """Return the action on the classifier's side (eq. 19), or both where f = 0."""
@@ -43,18 +42,29 @@ class SvmA2c(QLearning):
         """Update the critic (eq. 12), relabel the state, and move its multiplier (eq. 18)."""
         super().learn(step)
         first, second = self.table[step.state]
-        label = (second > first) - (second < first)
         # Eq. 13, with rewards scaled to the paper's ±10 so that β means the same on every task.
         advantage = abs(second - first) / 2 / self._unit.note(step.reward) * REWARD
-        point = divmod(step.state, self.spaces.columns)
-        if point not in self.svm:
-            self.svm.add(point, [self._first_value()])
-        self.svm.train(point, 0, label, self.settings.svm.learning_rate * advantage, self._bias)
+        self._train(step.state, self.settings.svm.learning_rate * advantage)
 
     def export_state(self) -> Snapshot:
         """Return the critic's table and the classifier."""
         svm = {**self.svm.export_state(), "bias": np.array(self._bias)}
         return {**super().export_state(), **nested("svm", svm)}
 
-    def _first_value(self) -> float:
-        return self.rng.logistic() if self.settings.svm.start == "logistic" else 0.0
+    def _train(self, state: int, step: float) -> None:
+        first, second = self.table[state]
+        label = (second > first) - (second < first)
+        self.svm.train(divmod(state, self.spaces.columns), 0, label, step, self._bias)
+
+    def _draw_start(self) -> None:
+        """Draw b, and Q and α of every state, as the paper says (section 4.2)."""
+        if self.spaces.states > MAX_LOGISTIC_STATES:
+            raise InputError(
+                f"agent.svm.start: logistic takes at most {MAX_LOGISTIC_STATES} states, and this "
+                f"task has {self.spaces.states}. Use zero."
+            )
+        self._bias = self.rng.logistic()
+        for state in range(self.spaces.states):
+            multiplier, *self.table[state] = self.rng.logistic(size=3).tolist()
+            self.svm.add(divmod(state, self.spaces.columns), [multiplier])
+            self._train(state, 0.0)

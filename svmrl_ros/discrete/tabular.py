@@ -21,12 +21,8 @@ class QLearning(Agent):
     def values(self, state: int) -> list[float]:
         """Return Q(s, ·), which can be changed in place."""
         if state not in self.table:
-            self.table[state] = self.first_values()
+            self.table[state] = [self.settings.first_value] * self.spaces.actions
         return self.table[state]
-
-    def first_values(self) -> list[float]:
-        """Return Q(s, ·) for a new state."""
-        return [self.settings.first_value] * self.spaces.actions
 
     def greedy(self, state: int) -> Sequence[int]:
         """Return the actions with the largest Q."""

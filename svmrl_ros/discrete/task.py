@@ -5,6 +5,7 @@ import operator
 import reprlib
 import sys
 import traceback
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import gymnasium
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 from gymnasium.spaces import Discrete
 
+from svmrl_ros.discrete.random_walk import RandomWalk
 from svmrl_ros.discrete.settings import TrainingSettings
 from svmrl_ros.errors import InputError, SvmrlError
 
@@ -47,6 +49,7 @@ class Task:
 
     Attributes:
         max_steps: The length at which an episode is cut off.
+        arrows: An arrow for each action, if this is a task whose directions we know.
     """
 
     def __init__(self, environment: gymnasium.Env, settings: TrainingSettings) -> None:
@@ -60,7 +63,8 @@ class Task:
                 "Use a task with fewer."
             )
         count = int(states.n)
-        columns = _columns(environment, count, settings)
+        grid, self.arrows = _known_layout(environment.unwrapped, count, int(actions.n))
+        columns = _columns(settings.grid() or grid, count, settings)
         self.spaces = Spaces(count, int(actions.n), columns, int(states.start), int(actions.start))
         own_limit = environment.spec.max_episode_steps if environment.spec else None
         self.max_steps = settings.max_steps or own_limit or min(max(20 * count, 1000), 100_000)
@@ -122,7 +126,10 @@ def make_task(settings: TrainingSettings) -> Task:
     if settings.max_steps:
         arguments["max_episode_steps"] = settings.max_steps
     try:
-        environment = gymnasium.make(settings.env, disable_env_checker=True, **arguments)
+        # Gymnasium warns of an old version before it refuses it, in the same words.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            environment = gymnasium.make(settings.env, disable_env_checker=True, **arguments)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         cause = str(error).strip().rstrip(".")
         raise InputError(f"env: {settings.env!r} cannot be made: {cause}. {_INSTEAD}") from None
@@ -133,10 +140,9 @@ def make_task(settings: TrainingSettings) -> Task:
     return Task(environment, settings)
 
 
-def _columns(environment: gymnasium.Env, states: int, settings: TrainingSettings) -> int:
+def _columns(grid: tuple[int, int], states: int, settings: TrainingSettings) -> int:
     """Return the width of the task's grid. A grid of one row is a chain."""
-    grid = settings.grid() or _known_grid(environment.unwrapped, states)
-    rows, columns = grid or (states, 1)
+    rows, columns = grid
     if rows * columns != states:
         sides = range(min(math.isqrt(states), 10_000), 1, -1)
         side = next((side for side in sides if states % side == 0), 1)
@@ -147,12 +153,14 @@ def _columns(environment: gymnasium.Env, states: int, settings: TrainingSettings
     return columns if rows > 1 else 1
 
 
-def _known_grid(inner: gymnasium.Env, states: int) -> tuple[int, int] | None:
-    if isinstance(inner, FrozenLakeEnv) and inner.nrow * inner.ncol == states:
-        return inner.nrow, inner.ncol
-    if isinstance(inner, CliffWalkingEnv) and math.prod(inner.shape) == states:
-        return inner.shape
-    return None
+def _known_layout(inner: gymnasium.Env, states: int, actions: int) -> tuple[tuple[int, int], str]:
+    """Return the grid and the arrows of Gymnasium's own tasks and of ours. Others are chains."""
+    if type(inner) is FrozenLakeEnv and (inner.nrow * inner.ncol, 4) == (states, actions):
+        return (inner.nrow, inner.ncol), "←↓→↑"
+    if type(inner) is CliffWalkingEnv and (math.prod(inner.shape), 4) == (states, actions):
+        return inner.shape, "↑→↓←"
+    plain_chain = type(inner) is RandomWalk and not inner.switched and actions == 2
+    return (states, 1), "←→" if plain_chain else ""
 
 
 def _described(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 """The one training loop, which serves every agent."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from svmrl_ros.discrete.settings import TrainingSettings
 from svmrl_ros.discrete.svm_a2c import SvmA2c
 from svmrl_ros.discrete.tabular import A2c, QLearning, Sarsa, SarsaLambda
 from svmrl_ros.discrete.task import Task, make_task
+
+MAX_RATED_STATES = 2000
 
 ALGORITHMS: dict[str, type[Agent]] = {
     "svm_a2c": SvmA2c,
@@ -109,6 +111,12 @@ class Training:
         while self._workers:
             if episode := self.step():
                 yield episode
+
+    def policy(self) -> dict[int, Sequence[int]]:
+        """Return the greedy actions of every state, or on a large task of every visited state."""
+        count = self.task.spaces.states
+        states = range(count) if count <= MAX_RATED_STATES else sorted(self.visited)
+        return {state: self.agent.greedy(state) for state in states}
 
     def close(self) -> None:
         """Release the environments."""

@@ -42,9 +42,6 @@ class OnlineSvm:
         self._weights = np.zeros((0, classes))
         self._kernels: dict[Point, tuple[Vector, Vector]] = {}
 
-    def __contains__(self, point: Point) -> bool:
-        return point in self._multipliers
-
     def add(self, point: Point, multipliers: Sequence[float]) -> None:
         """Keep a new point, as yet without a label."""
         index = bisect_left(self._points, point)
@@ -68,7 +65,7 @@ class OnlineSvm:
         return kernel.dot(weights).tolist()
 
     def side(self, point: Point, bias: float = 0.0) -> int:
-        """Return the sign of f(x) + b for the first classifier, even where the kernel underflows."""
+        """Return the sign of f(x) + b for the first classifier, even where f underflows."""
         value = self.decision(point)[0] + bias
         if abs(value) < _RELIABLE and not bias:
             support = self._weights[:, 0].nonzero()[0]

@@ -37,13 +37,13 @@ def read_settings(node: Node, defaults: SettingsT) -> SettingsT:
     return defaults.updated(values)
 
 
-def declare_settings(node: Node, settings: Settings) -> None:
-    """Show the settings as read-only parameters, with their units and ranges."""
+def declare_settings(node: Node, settings: Settings, writable: bool = False) -> None:
+    """Show the settings as parameters with their units and ranges, read-only unless `writable`."""
     for name, value, rule in settings.declared():
         descriptor = ParameterDescriptor(
             description=rule.description + (f" In {rule.unit}." if rule.unit else ""),
             additional_constraints=rule.allowed,
-            read_only=True,
+            read_only=rule.per_run or not writable,
             dynamic_typing=value == (),
         )
         plain = (list(value) or None) if isinstance(value, tuple) else value

@@ -1,0 +1,33 @@
+"""The SVM-A2C study of An et al. (2018), and tasks with more than two actions."""
+
+import argparse
+from pathlib import Path
+
+from svmrl_ros.bench.randomwalk.report import write_report
+from svmrl_ros.bench.randomwalk.runs import cases, run_case
+from svmrl_ros.bench.randomwalk.step_cost import step_cost
+from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
+from svmrl_ros.discrete.settings import ALGORITHM_NAMES
+from svmrl_ros.experiment.recording import REPORT_NAME
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    parser.add_argument(
+        "--seeds",
+        type=count,
+        default=200,
+        metavar="N",
+        help="runs of each algorithm on each task; the costly parts take fewer (default: 200)",
+    )
+    add_sweep_arguments(parser)
+
+
+def main(arguments: argparse.Namespace, out: Path) -> int:
+    """Run the study, and write its page and its CSV files."""
+    study = list(cases(arguments.seeds))
+    batches = sweep(run_case, study, "randomwalk", arguments.jobs, arguments.scheduler)
+    costs = [step_cost(algo) for algo in ALGORITHM_NAMES]
+    write_report(out, [run for batch in batches for run in batch], costs, arguments.seeds)
+    print(f"Report: {out / REPORT_NAME}")
+    return 0

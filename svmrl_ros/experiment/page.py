@@ -28,7 +28,7 @@ figcaption, caption { color: #566070; font-size: 14px; text-align: left; caption
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { padding: .25em .8em; text-align: left; border-bottom: 1px solid #e4e8ed }
 th { background: #f2f4f7 }
-.number { text-align: right; white-space: nowrap }
+.number { text-align: right }
 .notice { background: #fff4e0; border-left: 4px solid #e08a00; padding: .5em 1em }
 pre { background: #f2f4f7; padding: 1em; overflow-x: auto }
 summary { cursor: pointer; margin: .5em 0 }

@@ -35,13 +35,12 @@ DIAGNOSTICS = RecordedTopic("diagnostics", "diagnostics", "diagnostic_msgs/msg/D
 DESCRIPTION = RecordedTopic("description", "robot_description", "std_msgs/msg/String", True)
 GUARD = RecordedTopic("guard", "svmrl_guard/engaged", "std_msgs/msg/Bool", True)
 
-CLOCK = RecordedTopic("clock", "clock", "rosgraph_msgs/msg/Clock")
 EPISODE_STEPS = RecordedTopic("episode_steps", "svm_a2c/episode_steps", "std_msgs/msg/Int64")
 EPISODE_RETURN = RecordedTopic("episode_return", "svm_a2c/episode_return", "std_msgs/msg/Float64")
 POLICY = RecordedTopic("policy", "svm_a2c/policy", "std_msgs/msg/Int64MultiArray")
 
 TOPICS = {
-    "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD, CLOCK),
+    "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD),
     "discrete": (EPISODE_STEPS, EPISODE_RETURN, POLICY),
 }
 

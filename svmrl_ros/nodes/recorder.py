@@ -14,12 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from svmrl_ros.bringup.plan import CONFIG_NAME, claim_folder
 from svmrl_ros.experiment.bag.contents import Message
 from svmrl_ros.experiment.recording import (
-    CLOCK,
     COMMANDS,
     REFERENCE,
     STATES,
@@ -29,6 +28,7 @@ from svmrl_ros.experiment.recording import (
 )
 from svmrl_ros.experiment.run_record import RunRecord
 from svmrl_ros.files import MEGABYTE
+from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import Callbacks, Inbox, best_effort, reliable, run_node
 from svmrl_ros.signals import Signals
@@ -109,10 +109,10 @@ class Ending:
 def _qos(topic: RecordedTopic, settings: RecorderSettings) -> QoSProfile:
     if topic.latched:
         return QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    if topic != CLOCK and (settings.lockstep or settings.task == "discrete"):
+    if settings.lockstep or settings.task == "discrete":
         # When this queue is full, the publishers wait.
-        return QoSProfile(history=HistoryPolicy.KEEP_ALL)
-    if topic in (STATES, COMMANDS, REFERENCE, CLOCK):
+        return KEEP_ALL
+    if topic in (STATES, COMMANDS, REFERENCE):
         # It matches any publisher, and asks nothing of a control loop.
         return best_effort(_DEPTH)
     return reliable(100)

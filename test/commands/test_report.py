@@ -60,7 +60,29 @@ def test_the_bag_alone_gives_the_metrics_the_table_and_the_page(tmp_path, capsys
     page = page_in(tmp_path / "out")
     for words in ("Result in episode 2", "beside PD's", "Dictionary growth", CONFIG):
         assert words in page.text
-    assert page.count("img") == 5
+    assert page.count("img") == 4
+
+
+@pytest.mark.parametrize(
+    ("second", "stopped", "result", "words"),
+    [
+        (2, [False, False, True, True], 2, "leaves such times out"),
+        (0.5, [True] * 4, 1, "understates the error"),
+    ],
+)
+def test_an_arm_that_was_stopped_does_not_pass_for_tracking_well(
+    tmp_path, capsys, second, stopped, result, words
+):
+    stop = ("diagnostics", EPOCH + int(second * 1e9), status(mode="holding", reason="too fast"))
+    messages = sorted([stop, *made_up_run(400, ["a"]).messages()], key=lambda message: message[1])
+    our_bag(tmp_path / "bag", messages, lockstep=True, episode_duration=1)
+    assert report("bag", "--out", ".") == 0
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert [episode["stopped"] for episode in metrics["episodes"]] == stopped
+    printed = capsys.readouterr().out
+    assert f"RMS error in episode {result}," in printed
+    assert f"Stopped at {second:.2f} s: too fast" in printed
+    assert words in page_in(tmp_path).text
 
 
 def test_a_real_bag_without_a_reference_gets_joints_rate_and_gaps(tmp_path, data, capsys):
@@ -69,7 +91,7 @@ def test_a_real_bag_without_a_reference_gets_joints_rate_and_gaps(tmp_path, data
     (folder,) = (tmp_path / "runs").iterdir()
     page = page_in(folder)
     assert "Rate and gaps" in page.text
-    assert page.count("img") == page.count("h3") + 1 > 2
+    assert page.count("img") == page.count("h3") > 2
 
 
 def test_a_cut_off_bag_without_metadata_says_so_everywhere(tmp_path, capsys):
@@ -85,7 +107,8 @@ def test_a_cut_off_bag_without_metadata_says_so_everywhere(tmp_path, capsys):
 
 def test_several_bags_give_one_page_on_which_names_stay_text(tmp_path):
     joint, name = "<script>$\\x{$", "_<b onclick='x'>$$"
-    first = other_bag(tmp_path / name, made_up_run(50, [joint]).messages(), "SQLITE3")
+    with_a_gap = [m for n, m in enumerate(made_up_run(50, [joint]).messages()) if n // 15 != 4]
+    first = other_bag(tmp_path / name, with_a_gap, "SQLITE3")
     second = our_bag(tmp_path / "second", made_up_run(60, [joint, "b"]).messages())
     third = other_bag(tmp_path / "third", made_up_run(70, ["b"]).messages()[::3])
     for out, bags in (("one", [first]), ("all", [first, second, third])):
@@ -94,6 +117,7 @@ def test_several_bags_give_one_page_on_which_names_stay_text(tmp_path):
         assert page.count("script") == page.count("b") == 0
         assert joint in page.text
         assert name in page.text
+    assert "The longest gaps" in page_in(tmp_path / "one").text
     assert "Comparison of 3 recordings" in page.text
 
 

@@ -7,16 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from rclpy.duration import Duration
-from rclpy.qos import HistoryPolicy, QoSProfile
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, Int64, String
 from support.bags import EPOCH, Parsed, made_up_run, read_by_rosbags
 from support.ros import PATIENCE, Program, probe, wait_for
 
 from svmrl_ros.experiment.bag.reader import Bag
+from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.runtime import LATCHED, best_effort, reliable
-
-KEEP_ALL = QoSProfile(history=HistoryPolicy.KEEP_ALL)
 
 
 @pytest.fixture

@@ -53,6 +53,7 @@ class Analysis:
     Attributes:
         sources: The joint states, for each set of joints that they name.
         tracking: None if no reference belongs to a state.
+        episodes: Those of `tracking`.
     """
 
     def __init__(self, bag: Bag, topics: Mapping[str, str]) -> None:
@@ -76,6 +77,7 @@ class Analysis:
         self._place(final=True)
         if self.tracking and not self.tracking.steps:
             self.tracking = None
+        self.episodes = self.tracking.episodes(self.status.stops) if self.tracking else []
 
     @property
     def problems(self) -> list[str]:

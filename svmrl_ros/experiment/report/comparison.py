@@ -12,12 +12,12 @@ from svmrl_ros.experiment.report.envelope import Envelope
 from svmrl_ros.experiment.report.sections import (
     MAX_PLOTTED_JOINTS,
     PEAKS,
-    last_episode,
     learning_curve,
     overview,
+    stop_notice,
 )
 from svmrl_ros.experiment.report.summary import run_settings
-from svmrl_ros.experiment.report.tracking import Tracking
+from svmrl_ros.experiment.report.tracking import Episode, Tracking, telling_episodes
 
 Columns = dict[str, tuple[Envelope, int]]
 
@@ -27,11 +27,11 @@ def compare(page: Page, runs: Mapping[str, Analysis]) -> None:
     header = ["Bag", "Controller", "States", "Duration, s", "Mean rate, Hz", "Gaps"]
     page.table([*header, "Longest interval, ms"], [_facts(*run) for run in runs.items()])
     for label, analysis in runs.items():
-        for problem in analysis.problems:
-            page.notice(f"{label}: {problem}")
+        for notice in filter(None, [*analysis.problems, stop_notice(analysis)]):
+            page.notice(f"{label}: {notice}")
     tracked = {label: run.tracking for label, run in runs.items() if run.tracking}
     if tracked:
-        _results(page, tracked)
+        _results(page, tracked, {label: runs[label].episodes for label in tracked})
         errors = {label: _columns(t.joints, t.motion, 2) for label, t in tracked.items()}
         _overlay(page, "Error", "error, rad", errors)
         torques = {label: _columns(t.joints, t.torque) for label, t in tracked.items()}
@@ -65,10 +65,11 @@ def _facts(label: str, analysis: Analysis) -> list[Any]:
     ]
 
 
-def _results(page: Page, tracked: Mapping[str, Tracking]) -> None:
+def _results(
+    page: Page, tracked: Mapping[str, Tracking], episodes: Mapping[str, list[Episode]]
+) -> None:
     joints = list(dict.fromkeys(name for run in tracked.values() for name in run.joints))
-    episodes = {label: run.episodes() for label, run in tracked.items()}
-    last = {label: last_episode(found) for label, found in episodes.items()}
+    last = {label: telling_episodes(found)[-1] for label, found in episodes.items()}
     rows = [
         [
             joint,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from svmrl_ros.arrays import Matrix, Vector
@@ -31,7 +32,7 @@ def learning_figure(
             marker = "." if len(numbers) <= 60 else None
             panel.plot(numbers, errors[:, joint], marker=marker, label=literal(label), **style)
         _error_scale(panel, np.concatenate([errors[:, joint] for _, errors in curves.values()]))
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         panel.set(xlabel=unit, ylabel="RMS error, rad")
     panels[0].legend(fontsize="small")
     return figure
@@ -107,11 +108,13 @@ def overlay_figure(
     """Plot several runs over each other. Each gives an envelope and a column for its joints."""
     figure, panels = _panels(joints)
     for joint, panel in zip(joints, panels, strict=True):
-        for number, (label, columns) in enumerate(lines.items()):
+        for number, columns in enumerate(lines.values()):
             if joint in columns:
-                _draw(panel, *columns[joint], color=f"C{number}", alpha=0.7, label=literal(label))
+                _draw(panel, *columns[joint], color=f"C{number}", alpha=0.7)
         panel.set(xlabel="time, s", ylabel=ylabel)
-        panel.legend(fontsize="x-small", loc="upper right")
+    # Above the panels, where it hides no peak.
+    keys = [Line2D([], [], color=f"C{n}", label=literal(label)) for n, label in enumerate(lines)]
+    panels[0].legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1.1), fontsize="small")
     return figure
 
 

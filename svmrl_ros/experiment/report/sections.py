@@ -11,7 +11,7 @@ from svmrl_ros.experiment.report import plots
 from svmrl_ros.experiment.report.analysis import Analysis
 from svmrl_ros.experiment.report.states import GAP_FACTOR, Source
 from svmrl_ros.experiment.report.summary import baseline_of, run_settings
-from svmrl_ros.experiment.report.tracking import WINDOW_SECONDS, Episode, Tracking
+from svmrl_ros.experiment.report.tracking import WINDOW_SECONDS, Episode, Tracking, telling_episodes
 
 # These keep a page under 10 MB.
 MAX_PLOTTED_JOINTS = 30
@@ -28,8 +28,8 @@ def describe_arm(page: Page, analysis: Analysis) -> None:
         _results(page, analysis, analysis.tracking)
     _status(page, analysis)
     if analysis.sources:
-        _joints(page, analysis)
         _timing(page, analysis.sources)
+        _joints(page, analysis)
     if analysis.run.config:
         page.heading("Settings")
         page.listing("config.yaml", analysis.run.config)
@@ -56,6 +56,19 @@ def overview(analysis: Analysis) -> str:
     return text + " For a prismatic joint, read m and N for rad and Nm."
 
 
+def stop_notice(analysis: Analysis) -> str:
+    """Return what a reader of the results must know about stops, if there were any."""
+    if not any(episode.stopped for episode in analysis.episodes):
+        return ""
+    first = analysis.status.stops[0]
+    counted = telling_episodes(analysis.episodes)[-1].stopped
+    return (
+        f"The controller stopped the arm at {first.start:,.2f} s: {first.reason.rstrip('.')}. "
+        "An arm that is held sits on its reference, so "
+        + ("the result understates the error." if counted else "the result leaves such times out.")
+    )
+
+
 def timing_lines(analysis: Analysis) -> list[str]:
     """Return the rate and gaps of each set of joints, for a terminal."""
     return [
@@ -67,20 +80,17 @@ def timing_lines(analysis: Analysis) -> list[str]:
 
 
 def learning_curve(episodes: Sequence[Episode]) -> tuple[Vector, Matrix]:
-    """Return the numbers and RMS errors of the complete episodes, or of all if none is."""
-    shown = [episode for episode in episodes if episode.complete] or episodes
+    """Return the numbers and RMS errors of the episodes that tell how well the arm tracked."""
+    shown = telling_episodes(episodes)
     numbers = np.array([episode.number for episode in shown], float)
     return numbers, np.array([episode.metrics.rms for episode in shown])
 
 
-def last_episode(episodes: Sequence[Episode]) -> Episode:
-    """Return the last complete episode, or the last of all if none is."""
-    return next((episode for episode in reversed(episodes) if episode.complete), episodes[-1])
-
-
 def _results(page: Page, analysis: Analysis, tracking: Tracking) -> None:
-    episodes = tracking.episodes()
-    last = last_episode(episodes)
+    episodes = analysis.episodes
+    last = telling_episodes(episodes)[-1]
+    if note := stop_notice(analysis):
+        page.notice(note)
     page.heading(f"Result in {tracking.unit} {last.number}")
     columns = {"Joint": tracking.joints, "RMS error, rad": last.metrics.rms}
     if baseline := baseline_of(analysis, last):
@@ -114,6 +124,7 @@ def _results(page: Page, analysis: Analysis, tracking: Tracking) -> None:
             episode.start,
             episode.steps,
             episode.complete,
+            episode.stopped,
             *episode.metrics.rms[: len(joints)],
         ]
         for episode in episodes[-MAX_TABLE_ROWS:]
@@ -123,7 +134,7 @@ def _results(page: Page, analysis: Analysis, tracking: Tracking) -> None:
         if episodes[len(rows) :]
         else f"every {tracking.unit}"
     )
-    header = [tracking.unit.capitalize(), "Start, s", "Steps", "Complete", *joints]
+    header = [tracking.unit.capitalize(), "Start, s", "Steps", "Complete", "Stopped", *joints]
     page.table(header, rows, f"RMS error in rad in {which}", folded=True)
 
 
@@ -135,7 +146,7 @@ def _status(page: Page, analysis: Analysis) -> None:
         page.figure(figure, "The number of samples that the largest kernel model keeps.")
     if status.events:
         page.heading("Modes")
-        caption = "A dotted line marks each later change in the plots below."
+        caption = "Dotted lines mark later changes in the plots." if status.events[1:] else ""
         if status.event_count > len(status.events):
             caption = f"The first {len(status.events)} of {status.event_count:,} changes."
         rows = [event._replace(time=round(event.time, 3)) for event in sorted(status.events)]
@@ -203,7 +214,8 @@ def _timing(page: Page, sources: Sequence[Source]) -> None:
         f"A set is the states that name the same joints. A gap is an interval of over {GAP_FACTOR} "
         "times the median. A bad stamp is zero, repeated, backward or far ahead.",
     )
-    page.figure(plots.interval_figure(sources), "The time between consecutive states.")
+    if any(source.intervals.longest > 1.001 * source.intervals.usual for source in sources):
+        page.figure(plots.interval_figure(sources), "The time between consecutive states.")
     gaps = [
         [number, f"{gap.start:,.3f}", 1000 * gap.length]
         for number, source in enumerate(sources, 1)

@@ -23,6 +23,14 @@ class Event(NamedTuple):
     reason: str
 
 
+class Stop(NamedTuple):
+    """A time in which the controller had given up its reference, to brake and hold the arm."""
+
+    start: float
+    end: float
+    reason: str
+
+
 class StatusLog:
     """Changes over a run, and the dictionary's growth.
 
@@ -35,6 +43,7 @@ class StatusLog:
         self.dictionary_size = Envelope(1)
         self.events: list[Event] = []
         self.event_count = 0
+        self.stops: list[Stop] = []
         self.latest: Mapping[str, str] = {}
         self._states = {"supervisor": ("ok", ""), "guard": ("released", "")}
 
@@ -47,6 +56,7 @@ class StatusLog:
                     values = {entry.key: entry.value[:_MAX_TEXT] for entry in status.values}
                     self._note(time[row], "mode", values.get("mode"), values.get("reason", ""))
                     self._note(time[row], "supervisor", values.get("supervisor"))
+                    self._note_stop(time[row], values)
                     sizes[row] = _number(values.get("dictionary_size", ""))
                     self.latest = values
         self.dictionary_size.add(time, sizes)
@@ -55,6 +65,13 @@ class StatusLog:
         """Take in a Bool for each time."""
         for moment, flag in zip(time, flags, strict=True):
             self._note(moment, "guard", "holding the arm" if flag.data else "released")
+
+    def _note_stop(self, time: float, values: Mapping[str, str]) -> None:
+        stopped = bool(self.stops) and self.stops[-1].end == math.inf
+        if values.get("mode") == "holding" and not stopped:
+            self.stops.append(Stop(float(time), math.inf, values.get("reason", "")))
+        elif values.get("mode") != "holding" and stopped:
+            self.stops[-1] = self.stops[-1]._replace(end=float(time))
 
     def _note(self, time: float, subject: str, state: str | None, reason: str = "") -> None:
         if state and self._states.get(subject) != (state, reason):

@@ -14,7 +14,7 @@ from svmrl_ros.experiment.bag.notes import read_baseline
 from svmrl_ros.experiment.metrics import Metrics
 from svmrl_ros.experiment.page import cell_text
 from svmrl_ros.experiment.report.analysis import Analysis
-from svmrl_ros.experiment.report.tracking import Episode
+from svmrl_ros.experiment.report.tracking import Episode, telling_episodes
 from svmrl_ros.files import replacing
 
 METRICS_VERSION = 1
@@ -34,7 +34,7 @@ def run_settings(analysis: Analysis) -> dict[str, str]:
 
 def baseline_of(analysis: Analysis, episode: Episode) -> Metrics | None:
     """Return PD's result in an episode, if the bag has it and the two can be compared."""
-    if not episode.complete:
+    if episode.stopped or not episode.complete:
         return None
     return read_baseline(analysis.bag.findings.notes, episode.number, len(episode.metrics.rms))
 
@@ -43,7 +43,7 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
     """Write `metrics.json`."""
     tracking = analysis.tracking
     episodes = []
-    for episode in tracking.episodes() if tracking else ():
+    for episode in analysis.episodes:
         baseline = baseline_of(analysis, episode)
         episodes.append(
             {
@@ -52,6 +52,7 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
                 "end": round(episode.end, 6),
                 "steps": episode.steps,
                 "complete": episode.complete,
+                "stopped": episode.stopped,
                 **_plain(episode.metrics),
                 "pd": baseline and _plain(baseline),
             }
@@ -62,6 +63,10 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
         "joints": tracking.joints if tracking else (),
         "unit": tracking.unit if tracking else None,
         "problems": analysis.problems,
+        "stops": [
+            {"time": round(stop.start, 6), "reason": stop.reason} for stop in analysis.status.stops
+        ],
+        "result_episode": telling_episodes(analysis.episodes)[-1].number if episodes else None,
         "episodes": episodes,
     }
     try:
@@ -72,12 +77,11 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
 
 
 def metrics_table(path: Path) -> str:
-    """Return the RMS error of a run's last complete episode beside PD's, from `metrics.json`."""
+    """Return the RMS error of a run's last telling episode beside PD's, from `metrics.json`."""
     document = json.loads(path.read_text(encoding="utf-8"))
-    episodes = [episode for episode in document["episodes"] if episode["complete"]]
-    if not (episodes := episodes or document["episodes"]):
+    if not document["episodes"]:
         return "The controller followed no reference, so there is no error to show."
-    last = episodes[-1]
+    (last,) = (row for row in document["episodes"] if row["episode"] == document["result_episode"])
     columns = {"joint": document["joints"], document["controller"] or "error": last["rms"]}
     if last["pd"]:
         columns["PD"] = last["pd"]["rms"]
@@ -87,7 +91,12 @@ def metrics_table(path: Path) -> str:
         ]
     cut = "" if last["complete"] else f" (its first {last['steps']:,} steps)"
     title = f"RMS error in {document['unit']} {last['episode']}{cut}, in rad:"
-    return "\n".join([title, *_aligned([[name, *cells] for name, cells in columns.items()])])
+    lines = [title, *_aligned([[name, *cells] for name, cells in columns.items()])]
+    if last["stopped"]:
+        lines.append("This understates the error, because the arm was stopped and held in it.")
+    for stop in document["stops"][-1:]:
+        lines.append(f"Stopped at {stop['time']:,.2f} s: {stop['reason']}")
+    return "\n".join(lines)
 
 
 def _aligned(columns: Iterable[Sequence[Any]]) -> list[str]:

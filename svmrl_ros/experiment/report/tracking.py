@@ -1,6 +1,7 @@
 """Errors and torques over a whole bag, and their metrics per episode."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,14 @@ from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.experiment.metrics import Metrics, MetricSums
 from svmrl_ros.experiment.recording import RecorderSettings
 from svmrl_ros.experiment.report.envelope import Trace
+from svmrl_ros.experiment.report.status import Stop
 
 # What stands in for an episode in a run that has none.
 WINDOW_SECONDS = 10.0
+# A command has the time of the newest state, which may be that of a slower publisher.
+_FIRST_COMMAND_LEAD = 0.1
+# Stamps are whole nanoseconds, so an episode's first may lie just before it.
+_ROUNDING = 1e-6
 
 
 class Episode(NamedTuple):
@@ -21,6 +27,8 @@ class Episode(NamedTuple):
         number: Counted from 1.
         start, end: Its bounds in s. Those of a partial one end with its last step.
         steps: The number of states that had a reference.
+        stopped: The controller braked and held the arm in it. Its reference is then the pose that
+            it holds, so a small error says nothing about tracking.
     """
 
     number: int
@@ -28,7 +36,14 @@ class Episode(NamedTuple):
     end: float
     steps: int
     complete: bool
+    stopped: bool
     metrics: Metrics
+
+
+def telling_episodes(episodes: Sequence[Episode]) -> Sequence[Episode]:
+    """Return those that are complete and without a stop, or else the next best."""
+    unstopped = [episode for episode in episodes if not episode.stopped]
+    return [episode for episode in unstopped if episode.complete] or unstopped or episodes[:1]
 
 
 class _Sums(MetricSums):
@@ -75,7 +90,8 @@ class Tracking:
     def add_torque(self, time: Vector, torque: Matrix) -> None:
         """Take in further commands. Those before the first reference are another node's."""
         self.torque.add(time, torque)
-        time, torque = time[time >= self._origin], torque[time >= self._origin]
+        ours = time >= self._origin - _FIRST_COMMAND_LEAD
+        time, torque = time[ours], torque[ours]
         for sums, rows in self._pieces(time):
             sums.add(self._no_rows, torque[rows])
 
@@ -83,9 +99,10 @@ class Tracking:
         """Return the metrics of the whole bag."""
         return self._whole.metrics()
 
-    def episodes(self) -> list[Episode]:
+    def episodes(self, stops: Sequence[Stop]) -> list[Episode]:
         """Return every episode or window in which the controller was active."""
         found = []
+        stop_ends = [stop.end for stop in stops]
         for index, sums in sorted(self._sums.items()):
             if sums.steps:
                 start = self._origin + index * self._length
@@ -95,7 +112,10 @@ class Tracking:
                 else:
                     complete = bool(sums.latest >= end - self._slack(sums, start))
                 end = end if complete else min(end, sums.latest + self._period(sums, start))
-                found.append(Episode(index + 1, start, end, sums.steps, complete, sums.metrics()))
+                later = bisect_right(stop_ends, start + _ROUNDING)
+                stopped = later < len(stops) and bool(stops[later].start <= sums.latest)
+                facts = index + 1, start, end, sums.steps, complete, stopped
+                found.append(Episode(*facts, sums.metrics()))
         return found
 
     def _period(self, sums: _Sums, start: float) -> float:
@@ -109,8 +129,7 @@ class Tracking:
         """Yield the sums that these times belong to, each with its rows."""
         if not len(time):
             return
-        # Stamps are rounded to the nanosecond, so an episode's first may lie just before it.
-        indices = np.floor(np.maximum(time - self._origin + 1e-6, 0) / self._length)
+        indices = np.floor(np.maximum(time - self._origin + _ROUNDING, 0) / self._length)
         firsts = np.flatnonzero(np.diff(indices, prepend=-1)).tolist()
         for first, stop in zip(firsts, [*firsts[1:], len(time)], strict=True):
             index = int(indices[first])

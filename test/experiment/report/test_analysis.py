@@ -55,7 +55,7 @@ def test_lockstep_episodes_have_exact_metrics_whichever_topic_came_late(tmp_path
     run = made_up_run(650)
     messages = sorted(run.messages(), key=lambda message: message[0] == late)
     analysis = analysed(our_bag(tmp_path / "bag", messages, **LOCKSTEP))
-    episodes = analysis.tracking.episodes()
+    episodes = analysis.episodes
     assert [episode[:5] for episode in episodes] == [
         (1, 0, 2, 200, True),
         (2, 2, 4, 200, True),
@@ -70,7 +70,7 @@ def test_lockstep_episodes_have_exact_metrics_whichever_topic_came_late(tmp_path
 def test_a_rate_whose_period_is_no_whole_number_of_nanoseconds(tmp_path):
     run = made_up_run(300)._replace(stamp=np.arange(300) * 10**9 // 30)
     bag = our_bag(tmp_path / "bag", run.messages(), lockstep=True, rate=30, episode_duration=0.34)
-    assert [episode.steps for episode in analysed(bag).tracking.episodes()] == [10] * 30
+    assert [episode.steps for episode in analysed(bag).episodes] == [10] * 30
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -79,7 +79,7 @@ def test_another_recorders_bag_is_cut_into_windows(tmp_path, storage, lacking):
     run = made_up_run(250, first_stamp=EPOCH, rate=10)
     names = {role: name.replace("/sim", "/cell/arm_2") for role, name in NAMES.items()}
     bag = other_bag(tmp_path / "theirs", without(lacking, run.messages()), storage, names)
-    episodes = analysed(bag).tracking.episodes()
+    episodes = analysed(bag).episodes
     assert [episode.complete for episode in episodes] == [True, True, False]
     assert_metrics(episodes[1].metrics, run.expected(slice(100, 200)))
 

@@ -33,6 +33,11 @@ class Signals:
             self.interrupts += now - self._last_interrupt >= REPEAT_SECONDS
             self._last_interrupt = now
 
+    def ignore_more(self) -> None:
+        """Let no later signal kill a process that is ending anyway, and falsify its status."""
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+
     @property
     def exit_status(self) -> int:
         """What a shell expects of a program that the first signal cut short, or else 0."""

@@ -66,6 +66,10 @@ def plan_control(options: Mapping[str, str]) -> Plan:
         model = build_model(controller)
         build_loop(controller, model)
         build_task(controller, model)
+    # Until the URDF is published, all that can be checked of these is that they are there.
+    for name in ("trajectory", "load"):
+        if (file := getattr(controller, name)) and not Path(file).is_file():
+            raise InputError(f"{file}: no such file for --{name}.")
     nodes = (
         NodePlan("svmrl_controller", controller),
         *[NodePlan("svmrl_guard", GuardSettings())] * controller.guard,

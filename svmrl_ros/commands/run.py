@@ -5,6 +5,7 @@ import argparse
 from svmrl_ros.bringup.plan import add_options, given_options
 from svmrl_ros.bringup.processes import execute, require_ros
 from svmrl_ros.bringup.simulation import OPTIONS, plan_simulation
+from svmrl_ros.experiment.report.summary import metrics_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,4 +18,7 @@ def main(arguments: argparse.Namespace) -> int:
     require_ros()
     plan = plan_simulation(given_options(arguments, OPTIONS), launched=False)
     status = execute(plan)
+    if (plan.out / "metrics.json").exists():
+        print(metrics_table(plan.out / "metrics.json"))
+        print(f"Report: {plan.out / 'report.html'}")
     return status

@@ -21,6 +21,7 @@ class Controller:
 
     Attributes:
         terms: Each term by name. Its `torque` is what it asked for in the last `act`.
+        learned: The terms that pass through the supervisor.
     """
 
     def __init__(
@@ -41,7 +42,8 @@ class Controller:
             learned["action"] = discrete_action(
                 recipe.action, settings.action, joints, self.pd, rng, fading=recipe.feedforward
             )
-        self.supervisor = Supervisor(settings.supervisor, joints, list(learned.values()), self.pd)
+        self.learned = list(learned.values())
+        self.supervisor = Supervisor(settings.supervisor, joints, self.learned, self.pd)
         self.terms: dict[str, Term] = {"pd": self.pd, **fixed, **learned}
         self._added = [*fixed.values(), *([self.supervisor] if learned else [])]
         self._running = [self.pd, *self._added]

@@ -1,5 +1,6 @@
 """The terms that feed the error back: the PD loop and its integral."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,11 @@ from svmrl_ros.settings import SettingError, Settings, setting
 
 # Above this the margin for a late command shrinks to a few ms, whatever the rate.
 MAX_DEFAULT_BANDWIDTH = 50.0
+# The phase lag in rad that the torque-rate limit may add at w before the loop softens.
+MAX_RATE_LAG = 0.3
+SOFTEST = 0.15
+SOFTEN_SECONDS = 0.005
+STIFFEN_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -58,11 +64,30 @@ class ProportionalDerivative(Term):
         self._model = None if settings.gain else model
         self.gain: Matrix = np.diag(per_joint("pd.gain", settings.gain or (0.0,), joints.names))
         self.slope = per_joint("pd.slope", settings.slope or (self._bandwidth / 2,), joints.names)
+        self._full_gain, self._full_slope = self.gain, self.slope
+        self._frequency = 2 * float(self.slope.max())
+        self._share = 1.0
+
+    def keep_within_rate(self, backlog: float) -> None:
+        """Lower w while the torque-rate limit holds the command back, and then restore it.
+
+        A stiff loop behind a rate limit turns a large disturbance into a growing oscillation.
+
+        Args:
+            backlog: The seconds that the command needs to reach the torque that was asked for.
+        """
+        if backlog * self._share * self._frequency > MAX_RATE_LAG:
+            share = max(self._share * math.exp(-self.joints.period / SOFTEN_SECONDS), SOFTEST)
+        else:
+            share = min(self._share + self.joints.period / STIFFEN_SECONDS, 1.0)
+        if share != self._share:
+            self._share = share
+            self.gain, self.slope = share * self._full_gain, share * self._full_slope
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Follow the arm's inertia."""
         if self._model is not None:
-            self.gain = 2 * self._bandwidth * self._model.inertia(state.position)
+            self.gain = 2 * self._share * self._bandwidth * self._model.inertia(state.position)
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
@@ -77,14 +102,20 @@ class Integral(Term):
         super().__init__(joints)
         self._step = settings.integral_rate * joints.period
         self._pd = pd
+        self.stored = self.torque
 
     def reset(self) -> None:
         """Start from zero."""
-        self.torque = np.zeros_like(self.torque)
+        self.stored = np.zeros_like(self.torque)
+
+    def act(self, observation: Observation) -> Vector:
+        """Return the integral, this step's share included."""
+        bound = self.joints.max_learned
+        grown = self.stored + self._step * self._pd.torque
+        self.torque = np.minimum(np.maximum(grown, -bound), bound)
+        return self.torque
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
-        """Add this step's share."""
+        """Keep this step's share."""
         if outcome.driven:
-            bound = self.joints.max_learned
-            grown = self.torque + self._step * self._pd.torque
-            self.torque = np.minimum(np.maximum(grown, -bound), bound)
+            self.stored = self.torque

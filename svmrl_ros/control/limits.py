@@ -1,5 +1,6 @@
 """The limits of an arm, from its URDF and the settings."""
 
+import math
 from dataclasses import dataclass
 from itertools import compress
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrl_ros.arm.model import ArmModel
-from svmrl_ros.arm.state import per_joint
+from svmrl_ros.arm.state import JointState, per_joint
 from svmrl_ros.arrays import Vector
 from svmrl_ros.settings import SettingError, Settings, setting
 
@@ -73,7 +74,6 @@ class Limits:
     Attributes:
         lower, upper: The positions that the arm must never pass.
         margin: How far inside them a path stays.
-        lookahead: Seconds that, times its velocity, give the room that a joint needs to stop.
     """
 
     def __init__(self, settings: LimitSettings, model: ArmModel) -> None:
@@ -109,22 +109,25 @@ class Limits:
                 "limits.upper, or correct <limit lower=... upper=...> in the URDF.",
             )
         self.margin = np.minimum(settings.position_margin, (self.upper - self.lower) / 10)
-        middle = (np.maximum(self.lower, -np.pi) + np.minimum(self.upper, np.pi)) / 2
-        momentum = np.diag(model.inertia(middle)) * self.velocity
-        self.lookahead = REACTION_SECONDS + self.braking_time(momentum) / 2
+        self._model = model
 
     def _names(self, chosen: NDArray[np.bool_]) -> str:
         return ", ".join(compress(self.joints, chosen))
 
-    def braking_time(self, momentum: Vector) -> float:
-        """Return the seconds in which a smooth stop takes out the momentum M(q)q̇, in Nms.
+    def braking_time(self, state: JointState) -> float:
+        """Return the seconds that a smooth stop takes.
 
-        Over a stop of T seconds, torque peaks at 1.5 |p| / T and its rate at 6 |p| / T².
+        With p = M(q)q̇, a stop of T seconds peaks at a torque of 1.5|p|/T and a rate of 6|p|/T².
         """
+        momentum = self._model.inertia(state.position).dot(state.velocity)
         size = np.abs(momentum) / BRAKING_SHARE
-        by_torque = (1.5 * size / self.torque).max()
-        by_rate = np.sqrt((6 * size / self.torque_rate).max())
-        return float(max(MIN_BRAKING_SECONDS, by_torque, by_rate))
+        by_torque = 1.5 * max((size / self.torque).tolist())
+        by_rate = math.sqrt(6 * max((size / self.torque_rate).tolist()))
+        return max(MIN_BRAKING_SECONDS, by_torque, by_rate)
+
+    def stopping_place(self, state: JointState) -> Vector:
+        """Return where the arm would come to rest if it were told to stop now."""
+        return state.position + (REACTION_SECONDS + self.braking_time(state) / 2) * state.velocity
 
     def path_range(self, position: Vector) -> tuple[Vector, Vector]:
         """Return where a path may go. A joint found outside that may stay, or move inwards."""
@@ -144,6 +147,7 @@ class TorqueLimiter:
     Attributes:
         command: The last command, or None before the first.
         saturated: Which joint the torque limit held back in the last step, if any.
+        backlog: The seconds that the rate limit needs to reach the last torque.
     """
 
     def __init__(self, limits: Limits, period: float) -> None:
@@ -152,6 +156,8 @@ class TorqueLimiter:
         self._enforced = limits.enforced
         self.command: Vector | None = None
         self.saturated: int | None = None
+        self.backlog = 0.0
+        self._period = period
 
     def start_from(self, command: Vector | None) -> None:
         """Take note of the torque that acts now, or that it is unknown."""
@@ -163,7 +169,7 @@ class TorqueLimiter:
         Args:
             support: The part of the torque that carries the arm, which is given up last.
         """
-        self.saturated = None
+        self.saturated, self.backlog = None, 0.0
         load = np.abs(torque) / self._limit
         worst = load.argmax()
         if load[worst] > 1:
@@ -174,6 +180,7 @@ class TorqueLimiter:
             steps = np.abs(change) / self._step
             excess = steps[steps.argmax()]
             if excess > 1:
+                self.backlog = float(excess - 1) * self._period
                 torque = self._clipped(self.command + change / excess)
         self.command = torque
         return torque

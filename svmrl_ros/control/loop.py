@@ -9,11 +9,14 @@ from svmrl_ros.arm.model import ArmModel
 from svmrl_ros.arm.state import JointState, Motion, Reference
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.controller import Controller
+from svmrl_ros.control.feedback import Integral
 from svmrl_ros.control.limits import Limits, TorqueLimiter
 from svmrl_ros.control.monitor import Monitor
+from svmrl_ros.control.reckoning import DeadReckoning
 from svmrl_ros.control.route import Braking, Route
 from svmrl_ros.control.settings import LoopSettings
 from svmrl_ros.control.term import Joints, Outcome
+from svmrl_ros.control.undo import Undo
 
 # The time over which a torque that we inherit gives way to our own.
 BRIDGE_SECONDS = 0.1
@@ -64,6 +67,8 @@ class Loop:
         self.route: Route
         self.monitor: Monitor
         self.reference: Reference
+        self._reckoning = DeadReckoning(model, self.period, settings.driver_adds_gravity)
+        self._undo = Undo(self.controller.learned, self.period)
         self._origin = 0
         self.steps = 1
         self._blind = False
@@ -84,6 +89,7 @@ class Loop:
         self._origin, self.time = stamp, 0.0
         self.mode, self.reason = Mode.TRACKING, ""
         self._blind = False
+        self._undo.forget()
         self._restart(state)
         self._bridge, self._bridge_wanted = None, acting is not None
         self._prepare(state, 0.0)
@@ -93,10 +99,9 @@ class Loop:
         self.activate(stamp, state, acting)
         self.mode, self.reason = Mode.HOLDING, reason
         integral = self.controller.terms.get("integral")
-        if acting is not None and integral is not None:
+        if acting is not None and isinstance(integral, Integral):
             # What the other sent beyond the model carried a load, which must not drop now.
-            load = acting - self.controller.model.torque
-            integral.torque = np.clip(load, -self.limits.learned, self.limits.learned)
+            integral.stored = acting - self.controller.model.torque
 
     def start_episode(self, stamp: int, state: JointState, motion: Motion, end: float) -> None:
         """Start on a motion with no approach, because a simulator has just put the arm there."""
@@ -119,6 +124,7 @@ class Loop:
     def follow(self, route: Route) -> None:
         """Switch to a route from `Planner`, which starts on the present one."""
         self.route = self.route.switched_to(route, self.time)
+        self._expected = None
 
     def stop(self, reason: str) -> None:
         """Brake from the present reference, and hold until `resume`."""
@@ -149,13 +155,18 @@ class Loop:
         """
         observation = self.controller.observation
         state = observation.state
+        self._reckoning.observe(state, self.reference, self.command)
         driven, problem = True, ""
         if self.limits.enforced:
             driven = self.monitor.driven(self.time, state.position, self.controller.pd.torque)
+            if driven and not observation.holding:
+                self._undo.before_learning()
+            self.controller.pd.keep_within_rate(self.limiter.backlog)
             problem = self.monitor.stuck(self.time, self.limiter.saturated)
             if self.mode is Mode.TRACKING:
                 problem = self.monitor.violation(observation) or problem
         if problem:
+            self._undo.roll_back()
             self._fail(problem, state)
         else:
             self.controller.learn(Outcome(self.command, driven, hurried, self.steps))
@@ -164,18 +175,16 @@ class Loop:
     def step_blind(self) -> Vector:
         """Return the command for one more period in which states are stale.
 
-        The driver would go on applying the last torque. Instead the model's torque for a stop is
-        sent, and then the torque that carries the arm, with the error taken to stay as it was.
+        The driver would go on applying the last torque. Instead, an estimate of the arm is braked.
         """
+        steps = 1 if self._blind else round(self._settings.state_timeout / self.period)
+        self.time += steps * self.period
+        state = self._reckoning.advance(self.command, steps)
         if not self._blind:
-            self.stop(STALE)
             self._blind = True
-            self._bridge_wanted = True
-        self.time += self.period
-        reference = self.route.at(self.time)
-        state = JointState(reference.position - self._last_error(), reference.velocity)
+            self._lose_track(state)
         self._prepare(state, self.time)
-        return self._command(state, reference)
+        return self._command(state, self.route.at(self.time))
 
     @property
     def settled(self) -> bool:
@@ -228,17 +237,17 @@ class Loop:
 
     def _after_silence(self, stamp: int, state: JointState) -> float:
         """Take hold of the arm wherever it has got to, and return the time of this step."""
-        time = self.time + self.period
-        self._origin = stamp - round(time * 1e9)
-        self.time = time
+        self.time += self.period
+        self._origin = stamp - round(self.time * 1e9)
         self._blind = False
-        # The error carries the load that the model lacks. Without it the arm would sag anew.
-        self._fail(STALE, JointState(state.position + self._last_error(), state.velocity))
-        self._bridge_wanted = True
-        return time
+        self._lose_track(state)
+        return self.time
 
-    def _last_error(self) -> Vector:
-        return np.clip(self.controller.observation.error, -self.limits.error, self.limits.error)
+    def _lose_track(self, state: JointState) -> None:
+        # The error carries the load that the model lacks. Without it the arm would sag anew.
+        error = np.clip(self.controller.observation.error, -self.limits.error, self.limits.error)
+        self._fail(STALE, JointState(state.position + error, state.velocity))
+        self._bridge_wanted = True
 
     def _fail(self, reason: str, state: JointState) -> None:
         """Brake from where the arm is, since it is no longer where the reference is."""
@@ -254,8 +263,7 @@ class Loop:
     def _brake(self, start: JointState) -> None:
         # A wild velocity sample must not send the reference far away.
         speed = (np.abs(start.velocity) / (2 * self.limits.velocity)).max()
-        velocity = start.velocity / max(speed, 1.0)
-        duration = self.limits.braking_time(self.model.inertia(start.position) @ velocity)
-        braking = Braking(JointState(start.position, velocity), duration)
+        start = JointState(start.position, start.velocity / max(speed, 1.0))
+        braking = Braking(start, self.limits.braking_time(start))
         self.route = Route(((self.time, braking),), self.time)
         self._expected = None

@@ -66,7 +66,7 @@ class Monitor:
         """Say which limit on error, velocity or position the arm has passed, if any."""
         position, velocity = observation.state
         limits = self._limits
-        stop = position + limits.lookahead * velocity
+        stop = limits.stopping_place(observation.state)
         lost = np.abs(observation.error) > limits.error
         fast = np.abs(velocity) > self._velocity
         outside = (stop < self._lower) | (stop > self._upper)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmrl_ros.arm.model import ArmModel
-from svmrl_ros.arm.state import Motion, Reference
+from svmrl_ros.arm.state import JointState, Motion, Reference
 from svmrl_ros.arm.trajectory import Trajectory, Waypoints, interpolate, transition
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.limits import Limits
@@ -19,6 +19,8 @@ APPROACH_SECONDS = 0.1 * 1.25 ** np.arange(32)
 # Gentle means half the velocity limit, and no quicker than to that limit in half a second.
 APPROACH_VELOCITY_SHARE = 0.5
 APPROACH_RAMP_SECONDS = 0.5
+# How far, in rad or m, a new path may carry a moving joint past where it needs to go.
+MAX_SWING = 0.02
 # Torque and the room to stop are checked on a grid. Feedback absorbs what is briefer.
 CHECK_SECONDS = 0.05
 MAX_CHECKS = 20_000
@@ -51,7 +53,7 @@ class Planner:
             waypoints, positions=waypoints.positions + turns * self._model.continuous
         )
         if waypoints.times[0] > 0:
-            direct = interpolate(waypoints, start, self._easing)
+            direct = self._from_here(waypoints, start)
             problem = self._problem(direct, room)
             if not problem:
                 return Route(((time, direct),), time + direct.duration)
@@ -82,6 +84,27 @@ class Planner:
         if problem := self._problem(path, limits.path_range(first)):
             raise InputError(problem)
         return path
+
+    def _from_here(self, waypoints: Waypoints, start: Reference) -> Trajectory:
+        """Interpolate from the present reference, after a stop if that avoids a wide swing.
+
+        A polynomial that takes over a moving arm and has long to its first point coasts far away.
+        """
+        braking = float(
+            max(APPROACH_SECONDS[0], *(1.5 * np.abs(start.velocity) / self._acceleration))
+        )
+        first, position = waypoints.times[0], waypoints.positions[0]
+        if waypoints.velocities is None and first > 2 * braking:
+            still = 0 * position
+            rest = Reference(start.position + braking / 2 * start.velocity, still, still)
+            swing = transition(start, Reference(position, still, still), first).extremes()
+            places = np.array([start.position, rest.position, position])
+            if (swing.min_position.value < places.min(axis=0) - MAX_SWING).any() or (
+                swing.max_position.value > places.max(axis=0) + MAX_SWING
+            ).any():
+                later = replace(waypoints, times=waypoints.times - braking)
+                return transition(start, rest, braking).then(interpolate(later, rest, self._easing))
+        return interpolate(waypoints, start, self._easing)
 
     def _approach(self, start: Reference, goal: Reference, room: Range) -> Trajectory:
         limit = self._limits.velocity
@@ -132,7 +155,7 @@ class Planner:
         references = [path.at(time) for time in times.tolist()]
         positions = np.array([reference.position for reference in references])
         velocities = np.array([reference.velocity for reference in references])
-        stops = positions + limits.lookahead * velocities
+        stops = np.array([limits.stopping_place(JointState(*point[:2])) for point in references])
         overrun = np.maximum(room[0] - stops, stops - room[1]) > limits.margin / 4 + _ROUNDING
         for row, joint in np.argwhere(overrun):
             return (

@@ -55,6 +55,7 @@ def run_node(
             with threadpool_limits(1):
                 return work(signals)
         finally:
+            signals.ignore_more()
             rclpy.shutdown()
 
     return exit_status_of(name, session)

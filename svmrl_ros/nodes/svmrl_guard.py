@@ -124,8 +124,11 @@ class Guard:
 
     def _watch(self) -> None:
         self._heartbeat.wait(min(self._deadline - time.monotonic(), 0.02))
-        if self._heartbeat.take() is not None and self._holder is not None and self._claimed:
+        if self._heartbeat.take() is not None and self._holder is not None:
             self._deadline = time.monotonic() + self._holder.settings.stall_timeout
+        elif time.monotonic() >= self._deadline and not self._claimed:
+            # That was the heartbeat of another run's controller.
+            self._deadline = float("inf")
         elif time.monotonic() >= self._deadline:
             self._set_engaged(True)
             # Only a Ctrl-C that answers our own advice may let go of the arm.

@@ -88,11 +88,11 @@ class Probe:
         self.node = node
         self.environment = environment
 
-    def collect(self, kind, topic, qos=None):
+    def collect(self, kind, topic, qos=None, raw=False):
         """Return a list that fills with the topic's messages."""
         messages = []
         self.node.create_subscription(
-            kind, topic, lambda message: messages.append(message), qos or reliable(1000)
+            kind, topic, lambda message: messages.append(message), qos or reliable(1000), raw=raw
         )
         return messages
 

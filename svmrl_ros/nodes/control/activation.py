@@ -45,7 +45,7 @@ class ActivationChecks:
             return "too few joint states have come to tell their rate"
         if max(rate / self._rate, self._rate / rate) > RATE_TOLERANCE:
             return (
-                f"the joint states come at {rate:.0f} Hz, but the rate is set to {self._rate:g} Hz. "
+                f"the joint states come at {rate:.0f} Hz, but our rate is {self._rate:g} Hz. "
                 "Correct --rate, or the driver's update rate"
             )
         return ""

@@ -33,7 +33,7 @@ class FreeRunning:
         self._loop = loop = session.loop
         self._outputs = session.outputs
         node, settings = session.node, session.settings
-        simulated = settings.simulation != "none"
+        self._simulated = simulated = settings.simulation != "none"
         self._task = build_task(settings, loop.model) if settings.trajectory or simulated else None
         self._repeats = 1_000_000_000 if simulated else settings.repeats
         self._states = DriverStates(node, settings, loop.model)
@@ -51,6 +51,8 @@ class FreeRunning:
         self._silent_since: float | None = None
         self._stopping = False
         self._shown = ""
+        self._logged = ""
+        self._failure = ""
         self._stamp = 0
         self._diagnose, self._tidy, self._look = Every(0.25), Every(1.0), Every(0.05)
         node.activate = self._activate
@@ -58,15 +60,15 @@ class FreeRunning:
     def run(self) -> None:
         """Control until the arm is released, or until a signal while it is not ours."""
         shield_loop()
-        session, loop = self._session, self._loop
+        session = self._session
         while not self._finished():
             self._serve_states()
             self._housekeep()
-        failure = loop.reason if not self._stopping else ""
-        if session.released or session.settings.simulation != "none":
+        if session.released or self._simulated:
             self._guard.release()
-        if session.settings.simulation != "none" and (failure or self._outputs.notice):
-            raise SvmrlError(f"the arm was stopped: {failure or self._outputs.notice}")
+        failure = self._failure or self._outputs.notice
+        if self._simulated and failure:
+            raise SvmrlError(f"the arm did not follow its path to the end: {failure}")
 
     def _serve_states(self) -> None:
         loop, states = self._loop, self._states
@@ -120,8 +122,13 @@ class FreeRunning:
 
     def _show_status(self) -> None:
         loop = self._loop
-        if loop.reason and not self._shown.startswith(loop.reason) and not self._stopping:
-            self._session.log.warn(f"Now {loop.mode.value} until activated again: {loop.reason}.")
+        # A simulator that falls silent has come to its end, or will itself report a failure.
+        expected = self._stopping or (self._simulated and self._states.stale)
+        if not expected and loop.reason != self._logged:
+            self._logged = loop.reason
+            if loop.reason:
+                self._failure = loop.reason
+                self._session.log.warn(f"{loop.mode.value.title()} until activated: {loop.reason}.")
         self._shown = loop.reason + self._outputs.notice
         latest = self._states.stream.latest
         self._stamp = latest.stamp if latest else self._stamp
@@ -132,7 +139,7 @@ class FreeRunning:
         session, loop = self._session, self._loop
         if not (session.signals.received or session.released):
             return False
-        if session.settings.simulation != "none":
+        if self._simulated:
             return True
         if loop.mode is Mode.INACTIVE:
             return self._silent_since is None
@@ -165,9 +172,11 @@ class FreeRunning:
     def _activate_when_ready(self) -> None:
         session = self._session
         waited = time.monotonic() - self._started
-        if session.settings.recorded and waited < RECORDER_SECONDS:
-            if not heard_by(session.node, self._outputs.commands, ["recorder"]):
-                return
+        recorder = ["recorder"] * session.settings.recorded
+        if waited < RECORDER_SECONDS and not heard_by(
+            session.node, self._outputs.commands, recorder
+        ):
+            return
         missing = self._missing()
         if self._states.stream.rate is not None and self._guard.ready:
             session.node.trigger_activate()

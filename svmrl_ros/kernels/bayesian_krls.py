@@ -6,6 +6,8 @@ import numpy as np
 from scipy.linalg.blas import daxpy, dscal, dsymv, dsyr
 
 from svmrl_ros.arrays import Matrix, Snapshot, Vector
+from svmrl_ros.errors import InputError
+from svmrl_ros.kernels.snapshot import saved_array
 
 # The matrices grow by this many rows at a time, so that a small dictionary costs little.
 _BLOCK = 16
@@ -58,6 +60,7 @@ class BayesianKrls:
 
     Attributes:
         size: The number of entries.
+        readout: The combinations of the outputs that matter, one a column. At first, each alone.
     """
 
     def __init__(self, kernel: Kernel, outputs: int, capacity: int, novelty: float) -> None:
@@ -69,20 +72,21 @@ class BayesianKrls:
         self._matrix_store = np.full((3, slots * slots), 0.0)
         self._entry_store = np.full((slots, kernel.width), 0.0)
         self._weight_store = np.full((slots, outputs), 0.0)
+        self.readout: Matrix = np.eye(outputs)
         self.size = 0
         self._free = 0
         self._lay_out()
 
     def predict(self, x: Vector) -> Vector:
-        """Return the mean of each output at x."""
-        return self._kernel(self._entries, x).dot(self._weights)
+        """Return the mean at x of each combination in `readout`."""
+        return self._kernel(self._entries, x).dot(self._weights).dot(self.readout)
 
     def forecast(self, x: Vector) -> Forecast:
-        """Return the mean and the variance at x. The result holds until the model changes."""
+        """Return each output's mean and their variance at x, until the model next changes."""
         self._entries[self._free] = x
         values = self._kernel(self._entries, x)
         prior = values[self._free] * (1 + _JITTER)
-        values[self._free] = 0.0
+        values[self._free] = values[self.size + 1 :] = 0.0
         projection = dsymv(1.0, self._inverse, values)
         covariance = dsymv(1.0, self._covariance, projection)
         novelty = max(prior - values.dot(projection), 0.0)
@@ -109,15 +113,6 @@ class BayesianKrls:
         gram, _, covariance = self._matrix_store[:, :used]
         daxpy(gram, dscal(1 - share, covariance), a=share)
 
-    def copy_from(self, other: "BayesianKrls") -> None:
-        """Become equal to a model of the same shape, without allocating."""
-        self.size, self._free = other.size, other._free
-        self._lay_out()
-        used = self._gram.size
-        self._matrix_store[:, :used] = other._matrix_store[:, :used]
-        self._entry_store[:] = other._entry_store
-        self._weight_store[:] = other._weight_store
-
     def export_state(self) -> Snapshot:
         """Return a copy of the whole model."""
         slots = self.size + 1
@@ -125,25 +120,36 @@ class BayesianKrls:
             "free": np.array(self._free),
             "entries": self._entries[:slots].copy(),
             "weights": self._weights[:slots].copy(),
-            "matrices": np.array([matrix[:slots, :slots] for matrix in self._matrices]),
+            "matrices": self._all_matrices[:, :slots, :slots].copy(),
         }
 
     def restore_state(self, snapshot: Snapshot) -> None:
-        """Carry on from `export_state`."""
-        entries, weights, matrices = snapshot["entries"], snapshot["weights"], snapshot["matrices"]
+        """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
+        entries = saved_array(snapshot, "entries", (None, self._kernel.width))
         slots = len(entries)
-        self.size, self._free = slots - 1, int(snapshot["free"])
+        if slots > self._capacity + 1:
+            raise InputError(
+                f"it holds {slots - 1} entries, and dictionary_size is {self._capacity}. "
+                "Raise that setting."
+            )
+        weights = saved_array(snapshot, "weights", (slots, self._weights.shape[1]))
+        matrices = saved_array(snapshot, "matrices", (3, slots, slots))
+        free = int(saved_array(snapshot, "free", (), np.integer))
+        if not 0 <= free < slots:
+            raise InputError(f"the saved free slot {free} is not one of its {slots}.")
+        self.size, self._free = slots - 1, free
         for store in (self._matrix_store, self._entry_store, self._weight_store):
             store.fill(0.0)
         self._lay_out()
         self._entries[:slots], self._weights[:slots] = entries, weights
         for matrix, saved in zip(self._matrices, matrices, strict=True):
-            matrix[:slots, :slots] = saved
+            matrix[:slots, :slots] = saved.T
 
     def _lay_out(self) -> None:
         """View the stores as contiguous arrays, which BLAS can update in place."""
         rows = min((self.size // _BLOCK + 1) * _BLOCK, self._capacity + 1)
-        self._matrices = [flat[: rows * rows].reshape(rows, rows).T for flat in self._matrix_store]
+        self._all_matrices = self._matrix_store[:, : rows * rows].reshape(3, rows, rows)
+        self._matrices = [matrix.T for matrix in self._all_matrices]
         self._gram, self._inverse, self._covariance = self._matrices
         self._entries = self._entry_store[:rows]
         self._weights = self._weight_store[:rows]
@@ -182,7 +188,7 @@ class BayesianKrls:
         **Ours:** each output's changes are scaled to the same sum of squares, so that a small
         output counts as much as a large one.
         """
-        changes = np.square(self._weights / self._inverse.diagonal()[:, None])
+        changes = np.square(self._weights.dot(self.readout) / self._inverse.diagonal()[:, None])
         return int(changes.dot(1 / (changes.sum(axis=0) + 1e-300)).argmin())
 
     def _remove(self, slot: int) -> None:

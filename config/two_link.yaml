@@ -15,6 +15,7 @@ svmrl_controller:
       error_limit: 0.2
       input: state
       reward: progress
+      exploration: 0.5
     limits:
       torque: [1000.0]
       learned_share: 0.25

@@ -135,7 +135,8 @@ class QPolicy(ActionPolicy):
                 learner.reset()
                 continue
             level, before, unit_before = self._before[joint]
-            reward = self._reward(level, before, error) / unit_before
+            # The larger unit keeps a sudden error from giving a reward that drowns all others.
+            reward = self._reward(level, before, error) / max(unit_before, unit)
             # A draw below ε is uniform there, so it picks the random action too.
             forced = int(len(LEVELS) * (draw / chance)) if draw < chance else None
             levels[joint] = level = learner.choose(state, reward, forced)

@@ -15,7 +15,8 @@ class ActionSettings(Settings):
 
     torque: tuple[float, ...] = setting(
         (),
-        "The size of an action. Without it, the size follows the load that the PD loop carries.",
+        "The size of an action. Without it, the size follows the load that the PD loop carries. "
+        "In krls_q_ff it always does, up to this torque.",
         unit="Nm",
         above=0.0,
     )
@@ -25,19 +26,20 @@ class ActionSettings(Settings):
     )
     input: str = setting(
         "error",
-        "What a joint's learner sees: its own (Λe, ė), or the state (q, q̇) of the whole arm.",
+        "What a joint's learner sees: its own (Λe, ė), or the state (q, q̇) of the whole arm. "
+        "krls_q_ff always uses error.",
         choices=("error", "state"),
     )
     reward: str = setting(
         "work",
         "work is how well an action pushed against c, progress is how much |c| shrank, "
-        "and cost is −|c|.",
+        "and cost is −|c|. krls_q_ff always uses work.",
         choices=tuple(REWARDS),
     )
     learning_rate: float = setting(0.2, "η of Q-learning.", above=0.0, maximum=1.0)
     discount: float = setting(0.8, "γ of Q-learning.", minimum=0.0, maximum=0.99)
     exploration: float = setting(
-        0.5, "ε at first. It shrinks by a tenth every 50 decisions.", minimum=0.0, maximum=1.0
+        0.1, "ε at first. It shrinks by a tenth every 50 decisions.", minimum=0.0, maximum=1.0
     )
     min_exploration: float = setting(0.002, "The least ε.", minimum=0.0, maximum=1.0)
     variance: float = setting(0.1, "σ² of the Gaussian kernel.", minimum=1e-3, maximum=1e3)
@@ -48,12 +50,14 @@ class ActionSettings(Settings):
         500, "The most samples that KRLS keeps per joint.", minimum=1, maximum=MAX_SAMPLES
     )
     window: int = setting(
-        300, "The newest samples that LS-SVM keeps per joint.", minimum=1, maximum=MAX_SAMPLES
+        350, "The newest samples that LS-SVM keeps per joint.", minimum=1, maximum=MAX_SAMPLES
     )
     penalty: float = setting(10.0, "C of LS-SVM.", minimum=1e-3, maximum=1e4)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.input == "state" and not self.torque:
+            raise SettingError("input", "state needs actions of a fixed size. Set action.torque.")
         if self.min_exploration > self.exploration:
             raise SettingError(
                 "min_exploration",

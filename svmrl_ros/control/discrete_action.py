@@ -1,5 +1,7 @@
 """The paper's term: one of three torques on each joint, on top of the PD loop."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmrl_ros.arm.state import per_joint
@@ -23,6 +25,9 @@ __all__ = ["ActionSettings", "DiscreteAction", "discrete_action"]
 
 # The rest of the torque-rate limit is left to the other terms.
 RATE_SHARE = 0.5
+# Beside a feed-forward the error is mostly noise, and larger actions would only amplify it.
+LOAD_RATIO = 2.0
+FADING_LOAD_RATIO = 1.0
 
 
 class DiscreteAction(Term):
@@ -64,7 +69,7 @@ class DiscreteAction(Term):
         elif self._wait < self.joints.period / 2:
             allowed = [abs(error) <= self._error_limit for error in observation.error.tolist()]
             levels = self._policy.choose(Situation(observation, allowed, self._size.unit.tolist()))
-            self._goal = self._size.torque(levels)
+            self._goal = self._size.decide(levels, observation.sliding_error)
             self._wait = max(self._wait, -self.joints.period / 2) + self._period
             self._decided = True
         if self._ramped:
@@ -113,9 +118,12 @@ def discrete_action(
 
     Args:
         chooser: Who picks the action: "random", "sign", "krls" or "lssvm".
-        fading: Even actions of a given torque shrink with the error, as they must beside a
-            feed-forward that leaves them little to do.
+        fading: It works beside a learned feed-forward. Then even actions of a given torque shrink
+            with the error, and the learners see the error, since the arm's state no longer tells
+            which way to push.
     """
+    if fading:
+        settings = replace(settings, input="error", reward="work")
 
     def regressor(inputs: int) -> Regressor:
         if chooser == "lssvm":
@@ -132,6 +140,7 @@ def discrete_action(
     largest = joints.max_learned
     if settings.torque:
         largest = per_joint("action.torque", settings.torque, joints.names)
-    fixed = settings.torque and not fading
-    size = FixedSize(largest) if fixed else FollowingSize(largest, pd)
+    if settings.torque and not fading:
+        return DiscreteAction(settings, joints, policy, FixedSize(largest))
+    size = FollowingSize(largest, pd, FADING_LOAD_RATIO if fading else LOAD_RATIO)
     return DiscreteAction(settings, joints, policy, size)

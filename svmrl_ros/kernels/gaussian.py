@@ -16,15 +16,19 @@ class GaussianDictionary:
 
     The exponent is (x, |x|², 1) · (2p, −1, −|p|²) / 2σ², so one product gives it for all points.
 
+    Args:
+        capacity: The most points that it holds.
+        room: The length of `values`, which is at least that.
+
     Attributes:
         size: The number of points.
         values: k(x, p) for the x of the last `evaluate`, and 0 beyond `size`.
     """
 
-    def __init__(self, inputs: int, variance: float, capacity: int) -> None:
+    def __init__(self, inputs: int, variance: float, capacity: int, room: int) -> None:
         self.variance = variance
         self.capacity = capacity
-        self.values: Vector = np.zeros(capacity)
+        self.values: Vector = np.zeros(room)
         self._points = np.zeros((capacity, inputs))
         self._rows = np.zeros((capacity, inputs + 2))
         self._lifted = np.ones(inputs + 2)
@@ -53,10 +57,7 @@ class GaussianDictionary:
     def put(self, index: int, point: Vector) -> None:
         """Replace a point, or add one if `index` is `size`."""
         self._points[index] = point
-        stored, row = self._points[index], self._rows[index]
-        np.divide(stored, self.variance, out=row[:-2])
-        row[-2] = -0.5 / self.variance
-        row[-1] = row[-2] * ddot(stored, stored)
+        self._lift(self._points[index], self._rows[index])
         if index == self.size:
             self._resize(index + 1)
 
@@ -77,10 +78,16 @@ class GaussianDictionary:
 
     def assign(self, points: Matrix) -> None:
         """Replace all points."""
-        self._resize(0)
+        self._resize(len(points))
         self.values.fill(0.0)
-        for index, point in enumerate(points):
-            self.put(index, point)
+        self._points[: self.size] = points
+        self._lift(points, self._used_rows)
+
+    def _lift(self, points: Vector | Matrix, rows: Vector | Matrix) -> None:
+        np.divide(points, self.variance, out=rows[..., :-2])
+        rows[..., -2] = -0.5 / self.variance
+        # A running sum rounds alike for one point and for many, so a restored learner is exact.
+        rows[..., -1] = np.add.accumulate(points * points, -1)[..., -1] * (-0.5 / self.variance)
 
     def _resize(self, size: int) -> None:
         self.size = size

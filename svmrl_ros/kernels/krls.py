@@ -8,9 +8,7 @@ from scipy.linalg.blas import daxpy, dcopy, ddot, dsymv, dsyr, dtpmv
 from svmrl_ros.arrays import Matrix, Snapshot, Vector
 from svmrl_ros.kernels.gaussian import GaussianDictionary
 from svmrl_ros.kernels.snapshot import saved_array
-
-# BLAS wants P contiguous, so its columns move apart whenever it has grown by this many.
-_BLOCK = 8
+from svmrl_ros.kernels.symmetric import GrowingSymmetric, triangle
 
 
 class Krls:
@@ -21,7 +19,7 @@ class Krls:
 
     It keeps the triangular U with K⁻¹ = UUᵀ in place of K⁻¹, and P for the orthonormal features
     φ = Uᵀk. That gives the same α with less rounding error, and a new entry only adds a column.
-    An update allocates no array.
+    An update works in place, in arrays that are allocated once.
 
     Args:
         inputs: The length of x.
@@ -34,13 +32,12 @@ class Krls:
     def __init__(
         self, inputs: int, variance: float, threshold: float, capacity: int, outputs: int = 1
     ) -> None:
-        self._dictionary = GaussianDictionary(inputs, variance, capacity)
         self._threshold = threshold
-        room = _padded(capacity)
+        self._covariance = GrowingSymmetric(capacity)
+        room = self._covariance.room
+        self._dictionary = GaussianDictionary(inputs, variance, capacity, room)
         self._weights = np.zeros((outputs, room))
-        self._factor = np.zeros(_triangle(capacity))
-        self._storage = np.zeros(room * room)
-        self._covariance = self._square(_BLOCK)
+        self._factor = np.zeros(triangle(capacity))
         self._features = np.zeros(room)
         self._gain = np.zeros(room)
         self._target = np.zeros(outputs)
@@ -59,35 +56,34 @@ class Krls:
         # The BLAS calls take their arguments by position, because keywords cost more than the
         # arithmetic of a small dictionary. The last argument of each means "in place".
         dictionary, features, gain = self._dictionary, self._features, self._gain
-        size = dictionary.size
+        size, covariance = dictionary.size, self._covariance.upper
         self._target[...] = y
         if size == 0:
-            self._factor[0] = self._covariance[0, 0] = 1.0
+            self._factor[0] = covariance[0, 0] = 1.0
             self._weights[:, 0] = self._target
             dictionary.put(0, x)
             return
         dictionary.evaluate(x)
         dcopy(dictionary.values, features, size)
         dtpmv(size, self._factor, features, 1, 0, 0, 1, 0, 1)  # φ = Uᵀk
-        dsymv(1.0, self._covariance, features, 0.0, gain, 0, 1, 0, 1, 0, 1)  # g = Pφ
+        dsymv(1.0, covariance, features, 0.0, gain, 0, 1, 0, 1, 0, 1)  # g = Pφ
         spread = 1.0 + ddot(features, gain, size)
         distance = 1.0 - ddot(features, features, size)
         if distance > self._threshold and size < dictionary.capacity:
             self._add(x, distance, spread)
             return
-        dsyr(-1.0 / spread, gain, 0, 1, 0, len(self._covariance), self._covariance, 1)
+        dsyr(-1.0 / spread, gain, 0, 1, 0, len(covariance), covariance, 1)
         dtpmv(size, self._factor, gain, 1, 0, 0, 0, 0, 1)  # Ug
         self._correct(gain, size, 1.0 / spread)
 
     def _add(self, x: Vector, distance: float, spread: float) -> None:
         """Extend P by (−g/√δ, (1 + φᵀg)/δ) and U by u = (−Uφ, 1)/√δ. Then α += u err/√δ."""
         size, scale = self.size, 1.0 / math.sqrt(distance)
-        if size == len(self._covariance):
-            self._widen()
-        np.multiply(self._gain[:size], -scale, out=self._covariance[:size, size])
-        self._covariance[size, size] = spread / distance
+        self._covariance.reserve(size + 1)
+        np.multiply(self._gain[:size], -scale, out=self._covariance.upper[:size, size])
+        self._covariance.upper[size, size] = spread / distance
         dtpmv(size, self._factor, self._features, 1, 0, 0, 0, 0, 1)
-        column = self._factor[_triangle(size) : _triangle(size + 1)]
+        column = self._factor[triangle(size) : triangle(size + 1)]
         np.multiply(self._features[:size], -scale, out=column[:size])
         column[size] = scale
         self._correct(column, size + 1, scale)
@@ -101,26 +97,14 @@ class Krls:
             error = self._target.item(output) - ddot(values, weights, length)
             daxpy(direction, weights, length, scale * error)
 
-    def _square(self, width: int) -> Matrix:
-        """Return the start of the storage as a matrix, of which BLAS uses the upper triangle."""
-        return self._storage[: width * width].reshape(width, width).T
-
-    def _widen(self) -> None:
-        narrow = self._covariance
-        self._covariance = wide = self._square(len(narrow) + _BLOCK)
-        wide[:, len(narrow) :] = 0.0
-        # From the last column to the first, so that none lands on one that has yet to move.
-        for column in range(len(narrow) - 1, 0, -1):
-            wide[: column + 1, column] = narrow[: column + 1, column]
-
     def export_state(self) -> Snapshot:
         """Return a copy of the dictionary, α, and the upper triangles of U and P by columns."""
         size = self.size
         return {
             **self._dictionary.export_state(),
             "weights": self._weights[:, :size].copy(),
-            "factor": self._factor[: _triangle(size)].copy(),
-            "covariance": self._covariance.T[:size, :size][np.tri(size, dtype=bool)],
+            "factor": self._factor[: triangle(size)].copy(),
+            "covariance": self._covariance.packed(size),
         }
 
     def restore_state(self, snapshot: Snapshot) -> None:
@@ -128,25 +112,11 @@ class Krls:
         points = self._dictionary.saved_points(snapshot)
         size = len(points)
         weights = saved_array(snapshot, "weights", (len(self._target), size))
-        factor = saved_array(snapshot, "factor", (_triangle(size),))
-        covariance = saved_array(snapshot, "covariance", (_triangle(size),))
+        factor = saved_array(snapshot, "factor", (triangle(size),))
+        covariance = saved_array(snapshot, "covariance", (triangle(size),))
         self._dictionary.assign(points)
-        for array in (self._weights, self._storage, self._features, self._gain):
+        for array in (self._weights, self._features, self._gain):
             array.fill(0.0)
         self._weights[:, :size] = weights
         self._factor[: len(factor)] = factor
-        self._covariance = self._square(_padded(max(size, 1)))
-        self._covariance.T[:size, :size][np.tri(size, dtype=bool)] = covariance
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        # A copy turns views into arrays of their own, so they are made again.
-        vars(self).update(state)
-        self._covariance = self._square(len(self._covariance))
-
-
-def _triangle(size: int) -> int:
-    return size * (size + 1) // 2
-
-
-def _padded(size: int) -> int:
-    return math.ceil(size / _BLOCK) * _BLOCK
+        self._covariance.unpack(size, covariance)

@@ -7,6 +7,7 @@ from svmrl_ros.arrays import Matrix, Snapshot, Vector
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.gaussian import GaussianDictionary
 from svmrl_ros.kernels.snapshot import check_saved_setting, saved_array
+from svmrl_ros.kernels.symmetric import GrowingSymmetric, triangle
 
 
 class LsSvm:
@@ -27,14 +28,15 @@ class LsSvm:
     def __init__(
         self, inputs: int, variance: float, penalty: float, window: int, outputs: int = 1
     ) -> None:
-        self._dictionary = GaussianDictionary(inputs, variance, window)
         self._penalty = float(penalty)
-        self._inverse = np.zeros((window, window), order="F")  # The upper triangle of H.
-        self._solutions = np.zeros((1 + outputs, window))  # H1, then Hy for each output.
+        self._inverse = GrowingSymmetric(window)
+        room = self._inverse.room
+        self._dictionary = GaussianDictionary(inputs, variance, window, room)
+        self._solutions = np.zeros((1 + outputs, room))  # H1, then Hy for each output.
         self._targets = np.ones(1 + outputs)
-        self._weights = np.zeros((outputs, window))
+        self._weights = np.zeros((outputs, room))
         self._bias = np.zeros(outputs)
-        self._column = np.zeros(window)
+        self._column = np.zeros(room)
         self._slot = 0
 
     @property
@@ -48,7 +50,7 @@ class LsSvm:
 
     def update(self, x: Vector, y: float | Vector) -> None:
         """Take in one sample, and forget the oldest if the window is full."""
-        slot, window = self._slot, len(self._column)
+        slot, window = self._slot, self._dictionary.capacity
         if slot < self.size:
             self._remove(slot)
         self._targets[1:] = y
@@ -58,23 +60,24 @@ class LsSvm:
 
     def _remove(self, slot: int) -> None:
         """H ← H − hhᵀ/hᵢ, where h is column i of H. That leaves row and column i empty."""
-        inverse, column = self._inverse, self._column
+        inverse, column = self._inverse.upper, self._column
         column[:slot] = inverse[:slot, slot]
-        column[slot:] = inverse[slot, slot:]
+        column[slot : len(inverse)] = inverse[slot, slot:]
         scale = -1.0 / column[slot]
-        dsyr(scale, column, 0, 1, 0, len(column), inverse, 1)
+        dsyr(scale, column, 0, 1, 0, len(inverse), inverse, 1)
         for solution in self._solutions:
             daxpy(column, solution, len(column), scale * solution[slot])
         inverse[:slot, slot] = inverse[slot, slot:] = self._solutions[:, slot] = 0.0
 
     def _insert(self, slot: int, x: Vector) -> None:
         """H ← H + wwᵀ/δ, where w is Hk with −1 in the empty slot, and δ = 1 + 1/C − kᵀHk."""
-        column, values = self._column, self._dictionary.values
+        self._inverse.reserve(slot + 1)
+        inverse, column, values = self._inverse.upper, self._column, self._dictionary.values
         self._dictionary.evaluate(x)
-        dsymv(1.0, self._inverse, values, 0.0, column, 0, 1, 0, 1, 0, 1)
+        dsymv(1.0, inverse, values, 0.0, column, 0, 1, 0, 1, 0, 1)
         scale = 1.0 / (1.0 + 1.0 / self._penalty - ddot(values, column))
         column[slot] = -1.0
-        dsyr(scale, column, 0, 1, 0, len(column), self._inverse, 1)
+        dsyr(scale, column, 0, 1, 0, len(inverse), inverse, 1)
         for solution, target in zip(self._solutions, self._targets, strict=True):
             daxpy(column, solution, len(column), scale * (ddot(values, solution) - target))
         self._dictionary.put(slot, x)
@@ -91,21 +94,21 @@ class LsSvm:
         return {
             **self._dictionary.export_state(),
             "penalty": np.array(self._penalty),
-            "window": np.array(len(self._column), dtype=np.int64),
+            "window": np.array(self._dictionary.capacity, dtype=np.int64),
             "slot": np.array(self._slot, dtype=np.int64),
             "solutions": self._solutions[:, :size].copy(),
-            "inverse": self._inverse.T[:size, :size][np.tri(size, dtype=bool)],
+            "inverse": self._inverse.packed(size),
         }
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
-        window = len(self._column)
+        window = self._dictionary.capacity
         check_saved_setting(snapshot, "window", window)
         check_saved_setting(snapshot, "penalty", self._penalty)
         points = self._dictionary.saved_points(snapshot)
         size = len(points)
         solutions = saved_array(snapshot, "solutions", (len(self._targets), size))
-        inverse = saved_array(snapshot, "inverse", (size * (size + 1) // 2,))
+        inverse = saved_array(snapshot, "inverse", (triangle(size),))
         slot = int(saved_array(snapshot, "slot", (), np.int64))
         if not (0 <= slot < window if size == window else slot == size):
             raise InputError(f"the saved slot {slot} does not go with {size} samples.")
@@ -113,6 +116,6 @@ class LsSvm:
         self._slot = slot
         self._solutions.fill(0.0)
         self._solutions[:, :size] = solutions
-        self._inverse.fill(0.0)
-        self._inverse.T[:size, :size][np.tri(size, dtype=bool)] = inverse
+        self._column.fill(0.0)
+        self._inverse.unpack(size, inverse)
         self._solve()

@@ -34,7 +34,7 @@ def batch_prediction(x, y, queries):
 
 @pytest.mark.parametrize(
     ("count", "window", "spread"),
-    [(1, 40, 1), (25, 40, 1), (40, 40, 1), (137, 40, 1), (5, 1, 1), (20_000, 40, 1e-3)],
+    [(1, 40, 1), (25, 40, 1), (40, 40, 1), (137, 37, 1), (5, 1, 1), (20_000, 40, 1e-3)],
 )
 def test_it_equals_the_batch_solution_on_its_window(count, window, spread):
     x, y = samples(count, spread)

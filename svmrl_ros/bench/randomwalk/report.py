@@ -78,11 +78,10 @@ class _Report:
         rows, numbers = [], []
         for size in printed["q"]:
             ours = {a: mean(self._results.values("chain", size, a, measure)) for a in printed}
-            rows.append((size, *(ours[algo].text() for algo in printed)))
-            rows.append(("paper", *(f"{printed[algo][size]:g}" for algo in printed)))
+            rows.append((size, *(f"{ours[a].text()} · {printed[a][size]:g}" for a in printed)))
             numbers += [(size, algo, *ours[algo], printed[algo][size]) for algo in printed]
         self.page.heading(f"Table {number}: {title}")
-        self.page.table(("States", *printed), rows)
+        self.page.table(("States", *printed), rows, "In each cell: ours [interval] · the paper's.")
         self._csv(f"table{number}", ("states", "algorithm"), numbers, "paper")
 
     def algorithm_figures(self) -> None:
@@ -102,8 +101,8 @@ class _Report:
             runs.svm_entrant(s, rate).name for s in runs.STARTS for rate in runs.LEARNING_RATES
         ]
         caption = (
-            f"Here a run also fails after {runs.RATE_STUDY_STEPS:,} steps. The curves hold only the "
-            "runs that converge, and end at a size at which none does."
+            f"Here a run also fails after {runs.RATE_STUDY_STEPS:,} steps. The curves hold only "
+            "the runs that converge. From a zero start, those of small β hide each other."
         )
         self.page.heading("Figure 6: The cost of converging at each learning rate")
         self.page.figure(figures.rate_figure(self._results, "steps"), caption)
@@ -133,7 +132,7 @@ class _Report:
         self._csv("gated_steps", ("task", "algorithm"), numbers)
 
     def random_tasks(self) -> None:
-        names = [entrant.name for entrant in runs.RANDOM_ENTRANTS]
+        names = runs.RANDOM_ALGORITHMS
         rows, numbers = [], []
         for task, make in RANDOM.items():
             best = ExpectedReturn(make(0)).best()
@@ -151,7 +150,8 @@ class _Report:
             ("Task", "Return of", *names, "Best possible"),
             rows,
             f"Training: the mean of the last {runs.RETURN_WINDOW} episodes, exploration included. "
-            "Final policy: its exact expected return. Here q starts at 0.01 with a step of 0.3.",
+            "Final policy: its exact expected return. Here q starts at 0.01, with a step of 0.3 on "
+            "ice and of 1 in the taxi.",
         )
         self._csv("gated_returns", ("task", "algorithm", "measure"), numbers, "best_possible")
 

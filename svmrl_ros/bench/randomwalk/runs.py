@@ -48,7 +48,7 @@ DETERMINISTIC_ENTRANTS = (
     *plain("svm_a2c_gated", "q_replay_repeat", "q_replay_tally", "q_replay"),
     _EAGER_Q,
 )
-RANDOM_ENTRANTS = (*plain("svm_a2c_gated", "q_replay_repeat"), _PATIENT_Q)
+RANDOM_ALGORITHMS = ("svm_a2c_gated", "q_replay_repeat", "q")
 
 
 class Case(NamedTuple):
@@ -85,9 +85,12 @@ def cases(seeds: int) -> Iterator[Case]:
     rates = tuple(svm_entrant(start, rate) for start in STARTS for rate in LEARNING_RATES)
     logistic = (svm_entrant("logistic", SvmSettings.learning_rate),)
     switching = [name for name in DETERMINISTIC if name.startswith("Switching")]
+    slippery = [name for name in RANDOM if name.startswith("Slippery")]
     for study, tasks, entrants, count in (
         ("logistic", paper.SIZES, logistic, seeds // 40),
-        ("return", RANDOM, RANDOM_ENTRANTS, seeds),
+        ("return", RANDOM, plain(*RANDOM_ALGORITHMS[:-1]), seeds),
+        ("return", slippery, (_PATIENT_Q,), seeds),
+        ("return", ["Taxi"], (_EAGER_Q,), seeds),
         ("rate", paper.SIZES, rates, few),
         ("switch", switching, plain("svm_a2c"), few),
         ("steps", DETERMINISTIC, DETERMINISTIC_ENTRANTS, seeds),

@@ -17,6 +17,8 @@ SAMPLED_INTERVAL = 0.1001
 
 # A quintic that changes its velocity by v in a time T and gains no ground peaks at this times v/T.
 _CATCH_UP = 3.95
+# Pieces built at once. More would only take memory.
+_BLOCK = 2000
 
 
 class Trajectory:
@@ -55,12 +57,6 @@ class Trajectory:
         """Return this trajectory followed by one that starts where this one arrives."""
         knots = np.concatenate((self._knots, other._knots[1:] + self.duration))
         return Trajectory(knots, np.concatenate((self._coefficients, other._coefficients)))
-
-    def shifted(self, offset: Vector) -> "Trajectory":
-        """Return the same motion with `offset` in rad added, such as whole turns of a joint."""
-        coefficients = self._coefficients.copy()
-        coefficients[:, 0] += offset
-        return Trajectory(self._knots, coefficients)
 
     def _on_piece(self, piece: int, t: float) -> Reference:
         t2 = t * t
@@ -136,10 +132,19 @@ def _at_rest(position: Vector) -> Reference:
     return Reference(position, np.zeros_like(position), np.zeros_like(position))
 
 
-def _hermite(times: Vector, q: Matrix, v: Matrix, a: Matrix | None = None) -> Trajectory:
-    """Join the points by cubics, or by quintics if they have accelerations."""
+def _hermite(times: Vector, *tables: Matrix) -> Trajectory:
+    """Join points with velocities by cubics, or by quintics if they have accelerations too."""
+    coefficients = np.zeros((len(times) - 1, 6, tables[0].shape[1]))
+    for first in range(0, len(coefficients), _BLOCK):
+        rows = slice(first, first + _BLOCK + 1)
+        _fill(coefficients[first : first + _BLOCK], times[rows], *(table[rows] for table in tables))
+    return Trajectory(times, coefficients)
+
+
+def _fill(
+    coefficients: Matrix, times: Vector, q: Matrix, v: Matrix, a: Matrix | None = None
+) -> None:
     h = np.diff(times)[:, None]
-    coefficients = np.zeros((len(h), 6, q.shape[1]))
     coefficients[:, 0], coefficients[:, 1] = q[:-1], v[:-1]
     # What the terms so far leave to do at the end of each piece, as accelerations.
     dq, dv = (np.diff(q, axis=0) / h - v[:-1]) / h, np.diff(v, axis=0) / h
@@ -151,7 +156,6 @@ def _hermite(times: Vector, q: Matrix, v: Matrix, a: Matrix | None = None) -> Tr
         coefficients[:, 3] = (10 * dq - 4 * dv + da) / h
         coefficients[:, 4] = (7 * dv - 15 * dq - 2 * da) / h**2
         coefficients[:, 5] = (6 * dq - 3 * dv + da) / h**3
-    return Trajectory(times, coefficients)
 
 
 def _spline(

@@ -104,13 +104,13 @@ def test_a_last_point_with_a_velocity_is_braked_and_returned_to():
     assert 4.5 < np.abs(acceleration).max() <= 5.0
 
 
-def test_transitions_join_and_shift():
+def test_transitions_join_what_follows():
     path = interpolate(Waypoints(TIMES, Q, V, A))
-    whole = transition(MOVING, path.start, 2.0).then(path).shifted(np.array([6.0, 0.0]))
+    whole = transition(MOVING, path.start, 2.0).then(path)
     assert whole.duration == 5.0
     assert_c2(whole, [2.0])
-    assert whole.start.position == pytest.approx([6.2, -0.1])
-    assert sampled(whole, TIMES + 2)[0] == pytest.approx(Q + np.array([6.0, 0.0]))
+    assert whole.start.position == pytest.approx(MOVING.position)
+    assert sampled(whole, TIMES + 2)[0] == pytest.approx(Q)
 
 
 def test_the_extremes_of_a_minimum_jerk_move():

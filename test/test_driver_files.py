@@ -1,0 +1,25 @@
+import pytest
+import yaml
+from support.arms import TWO_LINK, real_arm
+
+from svmrl_ros.experiment.setup import ControllerSettings, build_model
+from svmrl_ros.files import CONFIG
+from svmrl_ros.parameter_files import node_values
+
+
+@pytest.mark.parametrize(("driver", "arm"), [("generic", ""), ("franka", "panda"), ("ur", "ur5")])
+def test_our_settings_match_the_controller_managers(request, driver, arm):
+    urdf = real_arm(arm, request.getfixturevalue("data")) if arm else TWO_LINK
+    ours = ControllerSettings().updated(
+        node_values(CONFIG / "drivers" / f"{driver}.yaml", "svmrl_controller")
+    )
+    nodes = yaml.safe_load((CONFIG / "controller_manager" / f"{driver}.yaml").read_text())
+    nodes = nodes.get("/**", nodes)
+    name = ours.command_topic.removesuffix("/commands")
+    manager, forward = (nodes[node]["ros__parameters"] for node in ("controller_manager", name))
+
+    assert manager["update_rate"] == ours.rate
+    assert manager[name]["type"] == "forward_command_controller/ForwardCommandController"
+    assert forward["interface_name"] == "effort"
+    # The FR3's joints are the Panda's under another name.
+    assert tuple(forward["joints"]) == build_model(ours, urdf.replace("panda_", "fr3_")).joints

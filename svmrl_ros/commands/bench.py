@@ -16,6 +16,7 @@ STUDIES = {
     "arms": "krls_ff on arms that differ from their URDF",
     "endurance": "error, step time and memory over a long run",
     "randomwalk": "the SVM-A2C study of An et al., and tasks with more actions",
+    "recording": "what a kill costs a recording, and a report on an hour at 1 kHz",
     "speed": "latency over ROS, and the cost of a KRLS update",
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 ORDERS = "svmrl_controller/guard_orders"
 HEARTBEAT = "svmrl_controller/heartbeat"
+# The guard's process id, a space, and the run that it is ready for.
 READY = "svmrl_guard/ready"
 ENGAGED = "svmrl_guard/engaged"
 

@@ -1,6 +1,7 @@
 """The `svmrl_guard` node, which brakes and holds the arm when the controller dies or hangs."""
 
 import gc
+import os
 import sys
 import time
 from dataclasses import replace
@@ -174,7 +175,7 @@ class Guard:
             self._holder.close(self._node)
         self._holder = holder
         shield_loop()
-        self._ready.publish(String(data=self._run))
+        self._ready.publish(String(data=f"{os.getpid()} {self._run}"))
 
     def _set_engaged(self, engaged: bool) -> None:
         self._engaged = engaged

@@ -19,8 +19,6 @@ from svmrl_ros.nodes.status import hand_back_advice
 # How long an activation waits for its checks to pass, and for a guard to stand down.
 ACTIVATION_SECONDS = 2.5
 RECORDER_SECONDS = 10.0
-# A guard that has not answered a stall by then is dead.
-GUARD_ANSWER_SECONDS = 0.1
 # Learning is left out of a step that has used up this share of its period.
 HURRY_SHARE = 0.6
 
@@ -48,7 +46,6 @@ class FreeRunning:
         )
         self._activate_wanted = settings.activate
         self._started = time.monotonic()
-        self._silent_since: float | None = None
         self._stopping = False
         self._shown = ""
         self._logged = ""
@@ -79,9 +76,11 @@ class FreeRunning:
             self._others.listen()
         elif self._guard.engaged:
             self._fall_silent("the guard has taken over")
-        elif self._guard.stalled(time.monotonic()):
+        elif (stalled := self._guard.stalled(time.monotonic())) and self._guard.leave_arm():
             self._fall_silent("the controller stalled, and leaves the arm to the guard")
         else:
+            if stalled:
+                loop.stop("the controller stalled, and its guard is dead")
             if sample is not None:
                 self._answer(sample, woke)
             elif (command := states.blind_command(loop)) is not None:
@@ -102,8 +101,6 @@ class FreeRunning:
     def _housekeep(self) -> None:
         session, loop = self._session, self._loop
         session.trajectories.poll()
-        if self._silent_since is not None:
-            self._expect_guard(self._silent_since)
         if session.node.active and loop.mode is not Mode.TRACKING:
             session.node.trigger_deactivate()
         # One chore a step at most, so that they never add up to a missed state.
@@ -142,7 +139,7 @@ class FreeRunning:
         if self._simulated:
             return True
         if loop.mode is Mode.INACTIVE:
-            return self._silent_since is None
+            return True
         session.released |= session.signals.interrupts >= 2
         if not self._stopping:
             self._stopping = True
@@ -160,14 +157,6 @@ class FreeRunning:
     def _fall_silent(self, reason: str) -> None:
         self._loop.deactivate(reason)
         self._others = self._listen()
-        self._silent_since = time.monotonic()
-
-    def _expect_guard(self, since: float) -> None:
-        if self._guard.engaged:
-            self._silent_since = None
-        elif time.monotonic() - since > GUARD_ANSWER_SECONDS and not self._states.stale:
-            self._take_arm(self._loop.command)
-            self._loop.stop("the controller stalled, and no guard took over")
 
     def _activate_when_ready(self) -> None:
         session = self._session
@@ -239,4 +228,4 @@ class FreeRunning:
         self._guard.start_beating()
         self._answer(sample, time.monotonic())
         self._session.node.destroy_subscription(self._others.inbox.subscription)
-        self._others, self._silent_since = None, None
+        self._others = None

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from rclpy.node import Node
 from rclpy.serialization import serialize_message
@@ -40,7 +41,7 @@ class GuardLink:
         # An earlier run's guard may still hold the arm, so these topics can have two publishers.
         self._ready_inbox = Inbox(node, String, READY, latched(10))
         self._engaged_inbox = Inbox(node, Bool, ENGAGED, latched(10))
-        self._ready = False
+        self._pid = 0
         self._engaged = False
         self._send(self._orders)
 
@@ -48,8 +49,20 @@ class GuardLink:
     def ready(self) -> bool:
         """Whether this run's guard could take over now, or none is wanted."""
         while (message := self._ready_inbox.take()) is not None:
-            self._ready |= message.data == self._orders.run
-        return not self._wanted or (self._ready and self._heartbeat.get_subscription_count() > 0)
+            pid, _, run = message.data.partition(" ")
+            self._pid = int(pid) if run == self._orders.run else self._pid
+        return not self._wanted or (self._alive() and self._heartbeat.get_subscription_count() > 0)
+
+    def leave_arm(self) -> bool:
+        """Count on the guard after a stall, or return False if it is dead.
+
+        Its process is asked, because after a stall messages can take a second to come through.
+        """
+        self._engaged |= self._alive()
+        return self.engaged
+
+    def _alive(self) -> bool:
+        return self._pid > 0 and Path("/proc", str(self._pid)).exists()
 
     @property
     def engaged(self) -> bool:

@@ -14,7 +14,7 @@ from svmrl_ros.experiment.bag.reader import Bag, Batch
 from svmrl_ros.experiment.recording import COMMANDS, DIAGNOSTICS, GUARD, REFERENCE, STATES
 from svmrl_ros.experiment.report.states import Source, Stamps
 from svmrl_ros.experiment.report.status import STATUS_NAME, StatusLog
-from svmrl_ros.experiment.report.tracking import Tracking
+from svmrl_ros.experiment.report.tracking import Episode, Tracking
 
 MAX_SOURCES = 8
 # How long before its state a message may have been recorded.
@@ -77,7 +77,9 @@ class Analysis:
         self._place(final=True)
         if self.tracking and not self.tracking.steps:
             self.tracking = None
-        self.episodes = self.tracking.episodes(self.status.stops) if self.tracking else []
+        self.episodes: list[Episode] = (
+            self.tracking.episodes(self.status.stops) if self.tracking else []
+        )
 
     @property
     def problems(self) -> list[str]:

@@ -38,20 +38,30 @@ def learning_figure(
     return figure
 
 
-def joint_figure(tracking: Tracking, joint: int, events: Sequence[Event]) -> Figure:
-    """Plot a joint's angle, error and torque over the whole run, and over its last seconds."""
+def joint_figure(
+    tracking: Tracking, joint: int, measured: tuple[Envelope, int], events: Sequence[Event]
+) -> Figure:
+    """Plot a joint's angle, error and torque over the whole run, and over its last seconds.
+
+    Args:
+        measured: An envelope and its column with all the joint's angles, also those from times
+            when the controller was silent.
+    """
+    count = len(tracking.joints)
     end = tracking.motion.end
-    views: list[tuple[str, Envelope, Envelope]] = [("whole run", tracking.motion, tracking.torque)]
+    views: list[tuple[str, tuple[Envelope, int], Envelope, Envelope]] = [
+        ("whole run", measured, tracking.motion, tracking.torque)
+    ]
     if end - tracking.motion.start > TAIL_SECONDS:
         # Just short of the full time, so that the step before an episode is not among them.
         start = end - TAIL_SECONDS + 1e-6
         tails = tracking.motion.between(start, end), tracking.torque.between(start, end)
-        views.append((f"last {TAIL_SECONDS:g} s", *tails))
+        views.append((f"last {TAIL_SECONDS:g} s", (tails[0], count + joint), *tails))
     figure, axes = new_figure(3, len(views), row_height=1.8, sharex="col")
-    count = len(tracking.joints)
-    for (title, motion, torque), (angles, errors, torques) in zip(views, axes.T, strict=True):
+    for (title, actual, motion, torque), panels in zip(views, axes.T, strict=True):
+        angles, errors, torques = panels
         _draw(angles, motion, joint, color="0.7", linewidth=3, label="reference")
-        _draw(angles, motion, count + joint, label="actual")
+        _draw(angles, *actual, label="actual")
         _draw(errors, motion, 2 * count + joint, color="C3")
         _draw(torques, torque, joint, color="C2")
         angles.set_title(title, fontsize="medium", loc="left")

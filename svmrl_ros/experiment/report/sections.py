@@ -162,24 +162,25 @@ def _joints(page: Page, analysis: Analysis) -> None:
     page.heading("Joints")
     page.paragraph(PEAKS)
     tracked = analysis.tracking.joints if analysis.tracking else ()
-    others: dict[str, tuple[Source, int]] = {}
+    measured: dict[str, tuple[Source, int]] = {}
     for source in sorted(analysis.sources, key=lambda source: -source.count):
         for column, name in enumerate(source.names):
-            if name not in tracked:
-                others.setdefault(name, (source, column))
+            measured.setdefault(name, (source, column))
     events = [event for event in analysis.status.events[1:] if event.subject != "supervisor"]
-    names = [*tracked, *others]
-    for joint, name in enumerate(names[:MAX_PLOTTED_JOINTS]):
+    names = [name for name in dict.fromkeys([*tracked, *measured]) if name in measured]
+    for name in names[:MAX_PLOTTED_JOINTS]:
         page.heading(name, level=3)
+        source, column = measured[name]
         if analysis.tracking and name in tracked:
-            figure = plots.joint_figure(analysis.tracking, joint, events)
-            error, torque = (values[joint] for values in analysis.tracking.overall()[2:4])
+            joint = tracked.index(name)
+            figure = plots.joint_figure(analysis.tracking, joint, (source.envelope, column), events)
+            overall = analysis.tracking.overall()
+            error, torque = overall.max_error[joint], overall.max_torque[joint]
             peaks = f"Largest error {error:.4g} rad"
             page.figure(
                 figure, peaks + ("." if np.isnan(torque) else f", largest torque {torque:.4g} Nm.")
             )
         else:
-            source, column = others[name]
             low, high = source.envelope.extremes(column)
             caption = f"From {low:.4g} to {high:.4g} rad." if low <= high else "It has no position."
             page.figure(plots.state_figure(source, column), caption)

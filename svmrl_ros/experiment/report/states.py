@@ -165,7 +165,9 @@ class Source:
         waits = np.maximum(waits / NANOSECONDS, 0)
         # A simulation may run far ahead of the wall clock.
         ahead = steps > 10 + 100 * waits
-        untrusted = ahead | (steps < -1) | (stamp == 0) | (before == 0) | (not steps.any())
+        # Only a simulation's first state has a right to the stamp zero.
+        zero = (stamp == 0) | ((before == 0) & (self.count + np.arange(len(stamp)) > 1))
+        untrusted = ahead | zero | (steps < -1) | (not steps.any())
         bad = (steps <= 0) | (stamp == 0) | (ahead & (before != 0))
         self.bad_stamps += int(bad[0 if seen else 1 :].sum())
         start = self.recent.time[-1] if seen else self._start

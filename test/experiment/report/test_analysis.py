@@ -84,6 +84,13 @@ def test_another_recorders_bag_is_cut_into_windows(tmp_path, storage, lacking):
     assert_metrics(episodes[1].metrics, run.expected(slice(100, 200)))
 
 
+def test_a_fast_simulation_in_another_recorders_bag_keeps_its_own_time(tmp_path):
+    run = made_up_run(200, rate=10)
+    messages = [(role, EPOCH + n, data) for n, (role, _, data) in enumerate(run.messages())]
+    _, second = analysed(other_bag(tmp_path / "theirs", messages)).episodes
+    assert_metrics(second.metrics, run.expected(slice(100, 200)))
+
+
 def test_a_drivers_habits_change_nothing(tmp_path):
     run = made_up_run(400, ("a", "b", "c"), first_stamp=EPOCH + 3600 * 10**9)
     messages = without("states", run.messages())

@@ -108,7 +108,7 @@ class Window(World):
         )
 
     def show(self, state: JointState) -> None:
-        """Draw this state if a frame is due. A window that the user has closed stays closed."""
+        """Draw this state if a frame is due, unless PyBullet has shut its window down."""
         if time.monotonic() >= self._next_frame and self.close.alive:
             try:
                 self.place(state)

@@ -1,11 +1,10 @@
 """The study's page, and a CSV file for each of its tables and figures."""
 
-import csv
-import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.randomwalk import figures, paper, runs
 from svmrl_ros.bench.randomwalk.convergence import CONFIRMING_EPISODES, MAX_EPISODES
 from svmrl_ros.bench.randomwalk.expected_return import ExpectedReturn
@@ -24,7 +23,7 @@ def write_report(
     out: Path, every_run: Sequence[runs.Run], costs: Sequence[StepCost], seeds: int
 ) -> None:
     """Write the page and the CSV files."""
-    _write_csv(out / "runs.csv", runs.Run._fields, every_run)
+    write_csv(out / "runs.csv", runs.Run._fields, every_run)
     report = _Report(out, Results(every_run))
     report.page.paragraph(
         "SVM-A2C (An, Ding, Shi and Li, 2018) and its baselines, with "
@@ -171,7 +170,7 @@ class _Report:
             "CPU time of the whole loop. A cost in proportion to the states would give 10.",
         )
         header = ("algorithm", f"microseconds_{FEW_STATES}", f"microseconds_{MANY_STATES}", "ratio")
-        _write_csv(self._out / "step_cost.csv", header, rows)
+        write_csv(self._out / "step_cost.csv", header, rows)
 
     def _figure_csv(
         self, number: int, study: str, entrants: Sequence[str], measures: Sequence[str]
@@ -189,16 +188,8 @@ class _Report:
         self._csv(f"figure{number}", ("algorithm", "measure", "up_to_states"), numbers)
 
     def _csv(self, name: str, keys: Sequence[str], rows: Iterable[Any], *more: str) -> None:
-        _write_csv(self._out / f"{name}.csv", (*keys, *Estimate._fields, *more), rows)
+        write_csv(self._out / f"{name}.csv", (*keys, *Estimate._fields, *more), rows)
 
 
 def _printed_sum(table: paper.Printed, algo: str) -> float | None:
     return round(sum(table[algo].values()), 1) if algo in table else None
-
-
-def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(header)
-        for row in rows:
-            writer.writerow("" if isinstance(x, float) and math.isnan(x) else x for x in row)

@@ -152,7 +152,7 @@ class Source:
         last = np.maximum(np.searchsorted(stamps, stamp, "right") - 1, 0)
         first, last = order[np.searchsorted(stamps, stamps[last])], order[last]
         # The controller skips a repeated stamp, but a clock that restarts also repeats them.
-        away = np.abs(self.recent.arrival[[first, last]] - arrival)
+        away = np.abs(self.recent.arrival[np.stack([first, last])] - arrival)
         return np.where(away[0] > away[1] + NANOSECONDS, last, first)
 
     def _times(self, stamp: Stamps, arrival: Stamps) -> Vector:

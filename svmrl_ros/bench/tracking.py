@@ -71,8 +71,5 @@ def median(runs: Sequence[Metrics]) -> Metrics:
 def pair(values: Sequence[float] | Matrix, digits: int = 3) -> str:
     """Return the values of link 1 and link 2 as the text of one cell."""
     return " / ".join(
-        np.format_float_positional(value, digits, unique=False, fractional=False, trim="-")
-        if np.isfinite(value)
-        else "lost"
-        for value in values
+        f"{float(f'{value:.{digits}g}'):g}" if np.isfinite(value) else "lost" for value in values
     )

@@ -13,6 +13,8 @@ from svmrl_ros.bench.arm.runs import (
     STARTS,
     WHOLE_EPISODE,
     Results,
+    costly_seeds,
+    entrants,
 )
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.tracking import pair
@@ -49,7 +51,8 @@ def write_report(out: Path, results: Results) -> None:
     page = Page("The two-link arm")
     page.paragraph(
         f"The study of Shah and Gopal (2012) on the {results.plant} plant. Each cell gives link 1 "
-        f"/ link 2, as the median of {results.seeds} seeds. Only computed_torque is given a model. "
+        f"/ link 2, as the median of {results.seeds} seeds ({costly_seeds(results.seeds)} for the "
+        "window of 1000). Only computed_torque is given a model. "
         "The paper does not state its arm or where it starts, so ours starts both on the reference "
         "and from rest at zero. PD alone is in every table, because beating the paper's figures "
         "shows nothing that PD does not."
@@ -96,7 +99,7 @@ def _trained(page: Page, results: Results) -> None:
         rows.append((name, pair(last.rms), pair(gain), pair(last.rms_torque_change), samples))
     header = ("RMS error (rad)", "Times better than PD", "Torque change a step (Nm)", "Samples")
     page.table(("Controller", *header), rows)
-    page.figure(figures.learning_curves(results), "The bands span all seeds.")
+    page.figure(figures.learning_curves(results), "Medians, with bands that span all seeds.")
 
 
 def _contributions(page: Page, results: Results) -> None:
@@ -126,7 +129,7 @@ def _paper_table(
         [(name, *(pair(values, 5) for values in row)) for name, row in printed.items()],
     )
     for start in STARTS:
-        medians = {name: results.median(name, stage, start) for name in ENTRANTS}
+        medians = {name: results.median(name, stage, start) for name in entrants(start)}
         page.table(
             (f"Ours, started {start}", *measures),
             [
@@ -150,7 +153,7 @@ def _training_time(page: Page, results: Results) -> None:
         row = [name, round(np.median([run.samples[0] for run in results.of(name)]))]
         for span in (slice(1), slice(None)):
             own, krls = (spent[:, span].sum(axis=1) for spent in (times, seconds["krls_q"]))
-            row += [np.median(own), np.median(own / krls)]
+            row += [np.median(own), np.median(own / krls[: len(own)])]
         rows.append(tuple(row))
     page.table(
         (

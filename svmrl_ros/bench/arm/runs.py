@@ -56,13 +56,24 @@ class Run(NamedTuple):
     traces: dict[str, Trace | None]
 
 
+def entrants(start: str) -> list[str]:
+    """Return who makes this start. The controllers' variants start only on the reference."""
+    return list(ENTRANTS if start == ON_PATH else RECIPES)
+
+
+def costly_seeds(seeds: int) -> int:
+    """Return how many seeds `WHOLE_EPISODE` gets, which costs half as much as all the others."""
+    return max(seeds // 3, 1)
+
+
 def cases(seeds: int, episodes: int, plant: str) -> list[Case]:
     """Return every case. The entrants take turns, so a busy spell slows them all alike."""
     return [
         Case(entrant, start, seed, episodes, plant)
         for seed in range(seeds)
         for start in STARTS
-        for entrant in ENTRANTS
+        for entrant in entrants(start)
+        if entrant != WHOLE_EPISODE or seed < costly_seeds(seeds)
     ]
 
 

@@ -86,13 +86,13 @@ IMPERFECTIONS: dict[str, Imperfection] = {
     "command_delay": Imperfection(
         f"{1000 * COMMAND_DELAY:g} ms",
         DRIVER_RATE,
-        (1.0, 2.0, 3.0, 5.0),
+        (1.0, 3.0, 6.0, 8.0),
         _level("command_delay", COMMAND_DELAY),
     ),
     "torque_lag": Imperfection(
         f"{1000 * TORQUE_LAG:g} ms",
         DRIVER_RATE,
-        (1.0, 3.0, 6.0, 12.0),
+        (1.0, 6.0, 12.0, 16.0),
         _level("torque_lag", TORQUE_LAG),
     ),
     "together": Imperfection("all at once", DRIVER_RATE, (0.25, 1.0), _together),

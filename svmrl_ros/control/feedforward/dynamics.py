@@ -14,7 +14,7 @@ from svmrl_ros.kernels.snapshot import check_saved_setting, nested, part, saved_
 # rotor's torque at 1 rad/s², as shares of the joint's typical torque.
 OWN_SPREADS = (1.5, 0.3, 0.1)
 # Noise variances, as shares of the squared typical torque.
-FIRST_NOISE = 1e-3
+FIRST_NOISE = 0.01
 LEAST_NOISE = 1e-5
 # A squared error this many times the expected one is a surprise.
 SURPRISE = 9.0

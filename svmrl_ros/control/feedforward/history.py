@@ -7,10 +7,11 @@ import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
 
-# The quantities of a step, each with one value per joint. The first four are of its state, with
-# deviations as measured minus desired. The others are of the command that answered that state.
+# The quantities of a step, each with one value per joint. Position and velocity are the desired
+# ones, deviations are measured minus desired, and the direction is the velocity's smoothed sign.
+# The command is the one that answered this state, and the surplus its part that no model predicted.
 QUANTITIES = 7
-POSITION, VELOCITY, POSITION_DEVIATION, VELOCITY_DEVIATION, COMMAND, SURPLUS, DIRECTION = range(
+POSITION, VELOCITY, POSITION_DEVIATION, VELOCITY_DEVIATION, DIRECTION, COMMAND, SURPLUS = range(
     QUANTITIES
 )
 # Anything that moves the arm is far smaller, and products of such numbers cannot overflow.

@@ -17,6 +17,7 @@ SIGNIFICANT = 5.0
 LEAST_CHANGE = 0.1
 # Below this cosine between the changes of torque and acceleration, the one did not cause the other.
 LEAST_AGREEMENT = 0.3
+GOOD_AGREEMENT = 0.9
 STEP = 0.3
 RETREAT = 0.15
 
@@ -59,20 +60,30 @@ class InertiaEstimator:
         changes = sums[::2, VELOCITY_DEVIATION]
         spreads = self._noise_gains * noise
         sizes = np.abs(changes) / np.maximum(SIGNIFICANT * spreads, self._least)
-        for index, size in enumerate(sizes.max(axis=1).tolist()):
-            if size > 1 and history.count >= self._lengths[index]:
-                inertia = known + extra
-                # A joint that sticks takes any torque, so only those that moved have a say.
-                moved = sizes[index] > 0.5
-                miss = sums[2 * index + 1, SURPLUS] - inertia.dot(changes[index])
-                miss = beyond(miss, np.sqrt(np.square(inertia).dot(spreads[index] ** 2)))
-                inertia = _secant_update(inertia, moved * changes[index], moved * miss)
-                return _positive_part(inertia - known, np.sqrt(inertia.diagonal()))
-        return extra
+        peaks = zip(sizes.max(axis=1).tolist(), self._lengths, strict=True)
+        clear = [
+            i for i, (peak, length) in enumerate(peaks) if peak > 1 and history.count >= length
+        ]
+        if not clear:
+            return extra
+        inertia = known + extra
+        # The narrowest pair suffers least from a changing load, and a wider one least from lag.
+        for index in clear[::2]:
+            # A joint that sticks takes any torque, so only those that moved have a say.
+            moved = sizes[index] > 0.5
+            miss = sums[2 * index + 1, SURPLUS] - inertia.dot(changes[index])
+            miss = beyond(miss, np.sqrt(np.square(inertia).dot(spreads[index] ** 2)))
+            inertia, agreement = _secant_update(inertia, moved * changes[index], moved * miss)
+            if agreement > GOOD_AGREEMENT:
+                break
+        return _positive_part(inertia - known, np.sqrt(inertia.diagonal()))
 
 
-def _secant_update(inertia: Matrix, x: Vector, miss: Vector) -> Matrix:
-    """Move M part of the way to Mx = y, where y = Mx + miss. It stays positive definite."""
+def _secant_update(inertia: Matrix, x: Vector, miss: Vector) -> tuple[Matrix, float]:
+    """Move M part of the way to Mx = y, where y = Mx + miss. It stays positive definite.
+
+    Also returns the cosine between y and Mx, in the metric of the kinetic energy.
+    """
     expected = inertia.dot(x)
     y = expected + miss
     x_size, y_size = x.dot(expected), y.dot(dposv(inertia, y)[1])
@@ -81,7 +92,9 @@ def _secant_update(inertia: Matrix, x: Vector, miss: Vector) -> Matrix:
         y = expected + min(STEP * agreement**2, math.sqrt(x_size / y_size)) * miss
     else:
         y = (1 - RETREAT) * expected
-    return inertia - expected[:, None] * (expected / x_size) + y[:, None] * (y / x.dot(y))
+    return inertia - expected[:, None] * (expected / x_size) + y[:, None] * (
+        y / x.dot(y)
+    ), agreement
 
 
 def _positive_part(matrix: Matrix, scales: Vector) -> Matrix:

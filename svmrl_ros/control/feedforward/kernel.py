@@ -27,7 +27,7 @@ class DynamicsKernel:
         self._query[0, -1] = 1.0
 
     def input(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
-        """Return the kernel's input for a motion. Its last number is −|g|²/2 for the part g in G."""
+        """Return the input for a motion. Its last number is −|g|²/2, for the part g in G."""
         x = np.empty(self.width)
         np.concatenate((np.sin(position), np.cos(position), velocity, acceleration), out=x[:-1])
         if len(self._sliding):

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from svmrl_ros.arm.model import ArmModel
 from svmrl_ros.arrays import Matrix, Snapshot, Vector
@@ -17,6 +18,7 @@ from svmrl_ros.control.feedforward.history import (
 )
 from svmrl_ros.control.feedforward.inertia import InertiaEstimator
 from svmrl_ros.control.feedforward.noise import VelocityNoise
+from svmrl_ros.control.feedforward.ringing import Ringing
 from svmrl_ros.control.term import Joints
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import nested, part, saved_array
@@ -28,6 +30,8 @@ DOUBT_SECONDS = 0.12
 LOAD_RATE = 1.6
 DAMPING = 0.8
 SLOPE = 0.2
+# Γ is a half where M is this times Kv/Λ.
+CAUTION = 0.5
 # With more noise than this in the mean velocity of a tick, in rad/s, the rates fall.
 QUIET = 0.008
 # Without a model, M₀ is Kv times this. No sampled loop is stable with much less.
@@ -43,11 +47,12 @@ class _Estimate(NamedTuple):
 class LoadObserver:
     """A disturbance observer on an inertia that it estimates itself. **Ours.**
 
-        ḃ = g (u − M (q̈ − q̈_d) − b),    τ = b + k ΔM (ė + λe)
+        ḃ = gΓ (u − M (q̈ − q̈_d) − b),    τ = b + k ΔM (ė + λe),    Γ = M (M + Kv/2Λ)⁻¹
 
     u is the command beyond what the models predicted, so b is the load that they miss. The second
     part of τ damps the inertia that the PD gains were not made for. Without it, an arm that has
-    just become a few times heavier than M would swing ever wider.
+    just become a few times heavier than M would swing ever wider. Γ holds b back in directions
+    where M is light or not yet known, since there it would merely integrate the PD torque.
 
     Args:
         speed: Scales g, k and λ, from 0 to 1.
@@ -78,10 +83,12 @@ class LoadObserver:
         self._estimator = InertiaEstimator(joints, stride, units)
         self.length = self._estimator.length
         self.noise = VelocityNoise(stride, units)
+        self._ringing = Ringing(stride * joints.period, units)
+        self._noise_gain = float(np.linalg.norm(self._weights[0]))
         count = len(units)
         self._load, self._extra = np.zeros(count), np.zeros((count, count))
-        self.inertia = self._extra
-        self._rates = (0.0, 0.0, 0.0)
+        self.inertia = self._load_gain = self._damping_gain = self._extra
+        self._slope = 0.0
         self.reset()
 
     @property
@@ -92,6 +99,7 @@ class LoadObserver:
     def reset(self) -> None:
         """Forget the recent steps, and keep the load and the inertia."""
         self._damping = np.zeros(len(self._load))
+        self._ringing.reset()
         self._ticks = 0
         self._earlier: list[_Estimate] = []
 
@@ -108,31 +116,38 @@ class LoadObserver:
             self._earlier = [*self._earlier[-1:], _Estimate(self._load, self._extra)]
         self._ticks += 1
         self.noise.update(history)
+        if history.covers(self._weights):
+            deviation = history.weighted(self._weights)[0, VELOCITY_DEVIATION]
+            self._ringing.update(deviation, self._noise_gain * self.noise.level)
         if self._model is None:
             known = LEAST_INERTIA_SECONDS * self._pd.gain
         else:
             known = self._model.inertia(position)
         self._extra = self._estimator.improved(history, self.noise.level, known, self._extra)
         self.inertia = known + self._extra
-        calm = min(self._quiet / max(self.noise.level.tolist()), 1.0)
+        calm = min(self._quiet / max(self.noise.level.tolist()), self._ringing.trust)
         slopes = self._pd.slope.tolist()
-        rate = self._speed * calm * sum(slopes) / len(slopes)
+        slope = sum(slopes) / len(slopes)
+        rate = self._speed * calm * slope
         # g falls faster than k, since it is g that needs the damping.
         step = -math.expm1(-LOAD_RATE * calm * rate * self._joints.period)
-        self._rates = (step, DAMPING * rate, SLOPE * rate)
+        share = dposv(self.inertia + (CAUTION / slope) * self._pd.gain, self.inertia)[1].T
+        self._load_gain = step * share
+        self._damping_gain = -DAMPING * rate * self._extra
+        self._slope = SLOPE * rate
 
     def follow(self, history: History) -> None:
         """Take in the last step."""
         if not (self._ticks and history.covers(self._weights)):
             self._damping = self._relaxing * self._damping
             return
-        step, damping, slope = self._rates
         mean, change, acting = history.weighted(self._weights)
         load = acting[SURPLUS] - self.inertia.dot(change[VELOCITY_DEVIATION])
+        load = self._load + self._load_gain.dot(load - self._load)
         bound = self._joints.max_learned
-        self._load = np.minimum(np.maximum(self._load + step * (load - self._load), -bound), bound)
-        deviation = mean[VELOCITY_DEVIATION] + slope * mean[POSITION_DEVIATION]
-        self._damping = -damping * self._extra.dot(deviation)
+        self._load = np.minimum(np.maximum(load, -bound), bound)
+        deviation = mean[VELOCITY_DEVIATION] + self._slope * mean[POSITION_DEVIATION]
+        self._damping = self._damping_gain.dot(deviation)
 
     def hand_over(self, change: Vector) -> None:
         """Let go of as much of the load as the models have just learned to predict, in Nm."""
@@ -148,7 +163,7 @@ class LoadObserver:
     def export_state(self) -> Snapshot:
         """Return a copy of the estimates."""
         estimates = {"load": self._load.copy(), "extra_inertia": self._extra.copy()}
-        return estimates | nested("noise", self.noise.export_state())
+        return estimates | nested("noise", self.noise.export_state()) | self._ringing.export_state()
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
@@ -157,5 +172,6 @@ class LoadObserver:
         if np.linalg.eigvalsh(extra)[0] < -1e-9 * np.abs(extra).max():
             raise InputError("the saved array extra_inertia is negative, so it is no inertia.")
         self.noise.restore_state(part("noise", snapshot))
+        self._ringing.restore_state(snapshot)
         self._load, self._extra = load.copy(), extra.copy()
         self.reset()

@@ -31,10 +31,10 @@ SAMPLE_SECONDS = 0.1
 # Missed states are filled in up to a gap of this length.
 GAP_SECONDS = 0.03
 # Deviations from the reference that are too small to change the torque, in rad and rad/s, and the
-# standard deviations of acceleration that are put down to noise.
+# standard deviations that are put down to noise.
 SLIGHT_POSITION = 0.01
 SLIGHT_VELOCITY = 0.03
-SLIGHT_ACCELERATION = 3.0
+SLIGHT_DEVIATIONS = 2.5
 
 
 class LearnedFeedForward(Term):
@@ -65,7 +65,7 @@ class LearnedFeedForward(Term):
         age = math.ceil(DOUBT_SECONDS / period)
         sample = window(round(SAMPLE_SECONDS / period), period, joints.delay, age)
         self._weights = np.array(sample)
-        self._slight_acceleration = SLIGHT_ACCELERATION * float(np.linalg.norm(sample.slope))
+        self._slight_acceleration = SLIGHT_DEVIATIONS * float(np.linalg.norm(sample.slope))
         self._history = History(len(units), max(len(sample.mean), self._observer.length))
         self._ahead = Reference(self.torque, self.torque, self.torque)
         self._direction = self._predicted = self.torque
@@ -94,14 +94,16 @@ class LearnedFeedForward(Term):
         if missed * self.joints.period > GAP_SECONDS:
             self._start_stretch()
         history, state, reference = self._history, observation.state, observation.reference
+        deviation = state.velocity - reference.velocity
+        clear = beyond(deviation, SLIGHT_DEVIATIONS * self._observer.noise.level)
         quantities = (
             reference.position,
             reference.velocity,
             -observation.error,
-            state.velocity - reference.velocity,
+            deviation,
+            np.tanh(self._sharpness * (reference.velocity + clear)),
             outcome.command,
             outcome.command - self._model.torque - self._predicted,
-            self._direction,
         )
         history.append(quantities, missed)
         ticked = history.count >= self._next_tick
@@ -139,7 +141,7 @@ class LearnedFeedForward(Term):
         """Teach the kernel model one stretch of motion, and hand it what the observer held."""
         mean, change, acting = self._history.weighted(self._weights)
         # Under feedback, a slight deviation comes with the torque that opposes it. A model that saw
-        # such deviations would learn the PD law in reverse, so it sees the reference in their place.
+        # such deviations would learn the PD law in reverse, so it sees the reference instead.
         slight = self._slight_acceleration * self._observer.noise.level
         deviation = beyond(change[VELOCITY_DEVIATION], slight)
         motion = Reference(
@@ -149,7 +151,7 @@ class LearnedFeedForward(Term):
         )
         unseen = self._observer.inertia.dot(change[VELOCITY_DEVIATION] - deviation)
         torque = acting[COMMAND] - unseen - self._model.predict(*motion)
-        self._dynamics.update(motion, acting[DIRECTION], torque)
+        self._dynamics.update(motion, mean[DIRECTION], torque)
         learned = self._dynamics.predict(self._ahead, self._direction) - self._predicted
         self._observer.hand_over(learned)
         self._history.shift_surplus(learned)

@@ -47,8 +47,8 @@ class _Swing:
 class Ringing:
     """Counts how often each joint's velocity swings from one side of the reference to the other.
 
-    A new load gives a few swings that die away. Each one of a sustained series lowers `trust`. The PD loop is
-    stable by itself, so that always ends the ringing.
+    A new load gives a few swings that die away. Each one of a sustained series lowers `trust`.
+    If the PD loop is stable by itself, that ends the ringing.
 
     Args:
         period: Seconds between two updates.

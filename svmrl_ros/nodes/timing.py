@@ -1,0 +1,155 @@
+"""The nodes that `svmrl bench speed` measures with: a driver with a stopwatch, and echoes."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.utilities import remove_ros_args
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.experiment.recording import COMMANDS, STATES
+from svmrl_ros.experiment.setup import SimulatorSettings
+from svmrl_ros.experiment.simulation import SimulatedArm
+from svmrl_ros.nodes.messages import JointStates
+from svmrl_ros.nodes.parameters import read_settings
+from svmrl_ros.nodes.runtime import Inbox, best_effort, reliable, run_node, shield_loop
+from svmrl_ros.signals import Signals
+
+WARM_UP_SECONDS = 2.0
+
+
+def _spin(
+    node: Node, executor_name: str, signals: Signals, done: Callable[[], bool] = bool
+) -> None:
+    executor = SingleThreadedExecutor()
+    if executor_name == "events":
+        from rclpy.experimental import EventsExecutor
+
+        executor = EventsExecutor()
+    executor.add_node(node)
+    # The events executor's own `spin` never runs a callback in some builds.
+    while not (signals.received or done()):
+        executor.spin_once(timeout_sec=0.2)
+
+
+def _echo(arguments: argparse.Namespace, signals: Signals) -> None:
+    """Answer each state with its positions, as a plain rclpy node would."""
+    node = Node("echo")
+    commands = node.create_publisher(Float64MultiArray, COMMANDS.name, reliable(1))
+    answer = Float64MultiArray()
+
+    def on_state(message: JointState) -> None:
+        answer.data = message.position
+        commands.publish(answer)
+
+    node.create_subscription(JointState, STATES.name, on_state, best_effort(1))
+    _spin(node, arguments.executor, signals)
+
+
+def _ping(arguments: argparse.Namespace, signals: Signals) -> None:
+    """Answer each command with a state, and write down when each came."""
+    node = Node("ping")
+    states = node.create_publisher(JointState, STATES.name, reliable(1))
+    state = JointStates(["joint1", "joint2"]).filled(0, *np.zeros((3, 2)))
+    times: list[float] = []
+
+    def on_command(_: Float64MultiArray) -> None:
+        times.append(time.perf_counter())
+        states.publish(state)
+
+    node.create_subscription(Float64MultiArray, COMMANDS.name, on_command, reliable(1))
+    node.create_timer(0.5, lambda: times or states.publish(state))
+    _spin(
+        node,
+        arguments.executor,
+        signals,
+        lambda: bool(times) and times[-1] - times[0] > arguments.seconds,
+    )
+    np.save(arguments.result, times)
+
+
+class Stopwatch:
+    """Times each state until the next command, from the first command on."""
+
+    def __init__(self, count: int) -> None:
+        self.waits: list[float] = []
+        self._count = count
+        self._pending: list[float] = []
+
+    @property
+    def full(self) -> bool:
+        """Whether enough states have been timed."""
+        return len(self.waits) + len(self._pending) >= self._count
+
+    def start(self) -> float:
+        """Note that a state is being sent, and return the time."""
+        if not self.waits:
+            self._pending.clear()
+        self._pending.append(time.perf_counter())
+        return self._pending[-1]
+
+    def stop(self) -> None:
+        """Note that a command has come."""
+        now = time.perf_counter()
+        self.waits += [now - sent for sent in self._pending]
+        self._pending.clear()
+
+
+def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
+    """Keep a driver's rate, and write down how long each state waited for the next command."""
+    node = Node("arm_sim")
+    settings = read_settings(node, SimulatorSettings())
+    arm = SimulatedArm(settings)
+    arm.begin_episode("nominal")
+    states = node.create_publisher(JointState, STATES.name, reliable(1))
+    commands = Inbox(node, Float64MultiArray, COMMANDS.name, reliable(1))
+    message = JointStates(arm.model.joints)
+    stopwatch = Stopwatch(round((WARM_UP_SECONDS + arguments.seconds) * settings.rate))
+    torque: Vector | None = None
+    shield_loop()
+    period, due = 1 / settings.rate, time.perf_counter()
+    while not (stopwatch.full or signals.received):
+        arm.steps += 1
+        filled = message.filled(arm.stamp, *arm.state, arm.rig.applied_torque)
+        while (left := due - time.perf_counter()) > 0:
+            # A command that was too late for its own period can still come here.
+            commands.wait(left)
+            if (command := commands.take()) is not None:
+                stopwatch.stop()
+                torque = np.array(command.data)
+        sent = stopwatch.start()
+        states.publish(filled)
+        due = max(due + period, sent + 0.9 * period)
+        commands.wait(due - time.perf_counter())
+        if (command := commands.take()) is not None:
+            stopwatch.stop()
+            torque = np.array(command.data)
+        if torque is not None:
+            # An echo's answer is no torque. Its arm is carried, so that both cost the same to step.
+            carried = arm.rig.true_model.gravity(arm.state.position)
+            arm.state = arm.rig.step(carried if arguments.carry else torque)
+    np.save(arguments.result, stopwatch.waits[round(WARM_UP_SECONDS * settings.rate) :])
+
+
+def _work(signals: Signals) -> int:
+    roles = {"echo": _echo, "ping": _ping, "drive": _drive}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("role", choices=roles)
+    parser.add_argument("--executor", choices=("single", "events"))
+    parser.add_argument("--seconds", type=float)
+    parser.add_argument("--carry", action="store_true")
+    parser.add_argument("--result", type=Path)
+    arguments = parser.parse_args(remove_ros_args(sys.argv)[1:])
+    roles[arguments.role](arguments, signals)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(run_node("timing", _work))

@@ -7,7 +7,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from svmrl_ros.errors import InputError
 
@@ -86,7 +86,7 @@ class Settings:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             if rule := field.metadata.get("rule"):
-                kind = _field_types(type(self))[field.name]
+                kind = _field_types(cast(Any, type(self)))[field.name]
                 value = _checked(field.name, getattr(self, field.name), kind, rule)
                 object.__setattr__(self, field.name, value)
 

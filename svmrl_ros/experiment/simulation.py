@@ -141,7 +141,7 @@ class Simulation:
         """Run an episode. Afterwards `loop.reason` says why, if the loop stopped the arm."""
         states, desired, commands = zip(*self.steps(scenario), strict=True)
         position, velocity = (np.array(column) for column in zip(*states, strict=True))
-        time = np.arange(len(states)) * self.loop.period
+        time = np.arange(len(states), dtype=np.float64) * self.loop.period
         return Episode(time, position, velocity, np.array(desired), np.array(commands))
 
     def checkpoint(self) -> Checkpoint:

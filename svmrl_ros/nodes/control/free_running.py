@@ -3,6 +3,8 @@
 import gc
 import time
 
+from std_srvs.srv import Trigger
+
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.loop import Mode
 from svmrl_ros.control.state_stream import Sample
@@ -46,6 +48,7 @@ class FreeRunning:
         )
         self._activate_wanted = settings.activate
         self._started = time.monotonic()
+        self._was_active = False
         self._stopping = False
         self._shown = ""
         self._logged = ""
@@ -53,6 +56,7 @@ class FreeRunning:
         self._stamp = 0
         self._diagnose, self._tidy, self._look = Every(0.25), Every(1.0), Every(0.05)
         node.activate = self._activate
+        node.create_service(Trigger, "~/follow", self._on_follow)
 
     def run(self) -> None:
         """Control until the arm is released, or until a signal while it is not ours."""
@@ -148,6 +152,16 @@ class FreeRunning:
                 session.log.warn(f"Braking, and holding the arm. {hand_back_advice(session.node)}")
         return session.released and loop.settled
 
+    def _on_follow(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if self._task is None:
+            response.message = "no --trajectory was given"
+        elif self._loop.mode is not Mode.TRACKING:
+            response.message = "activate the controller first"
+        else:
+            self._session.trajectories.follow(self._task, self._repeats)
+            response.success = True
+        return response
+
     def _listen(self) -> HeardCommands:
         session = self._session
         return HeardCommands(
@@ -204,9 +218,9 @@ class FreeRunning:
         self._session.notify(f"Activation refused: {obstacle}." if obstacle else "")
         if not obstacle:
             self._session.log.info("Active, and holding the pose that the arm is in.")
-            if self._task is not None:
+            if self._task is not None and not self._was_active:
                 self._session.trajectories.follow(self._task, self._repeats)
-                self._task = None
+            self._was_active = True
         return not obstacle
 
     def _take_over(self, others: HeardCommands) -> str:

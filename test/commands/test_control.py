@@ -1,0 +1,283 @@
+"""`svmrl control` against `arm_sim --realtime`, with real processes on real rclpy.
+
+Timeouts are set far longer than their defaults, so that no test depends on the machine's pace.
+"""
+
+import signal
+import time
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import pytest
+import yaml
+from builtin_interfaces.msg import Duration
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64MultiArray
+from std_srvs.srv import SetBool, Trigger
+from support.arms import ODD_ARM
+from support.bags import read_by_rosbags
+from support.ros import Program, probe, svmrl, wait_for
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from svmrl_ros.nodes.runtime import LATCHED, best_effort
+from svmrl_ros.signals import REPEAT_SECONDS
+
+JOINTS = ["shoulder", "slide", "wrist", "pan"]
+CONTROLLER = "/sim/svmrl_controller"
+COMMANDS = "/sim/effort_controller/commands"
+# Soft gains and a heavy drag let the arm sit out those long timeouts.
+PATIENT = {"stall_timeout": 1.0, "state_timeout": 1.0, "pd.bandwidth": 20.0, "limits.error": 2.0}
+DRAG = {"imperfections.viscous_friction": 10.0}
+
+
+class Bench:
+    """A stand-in driver, and what a user sees of it and of the controller."""
+
+    def __init__(self, folder, stack, driver):
+        self.folder, self.stack = folder, stack
+        self.ros = stack.enter_context(probe())
+        (folder / "arm.urdf").write_text(ODD_ARM)
+        parameters = self.file("driver", "arm_sim", DRAG | driver)
+        arguments = ("--realtime", "--urdf", "arm.urdf", "--ros-args", "--params-file", parameters)
+        self.driver = stack.enter_context(
+            Program(folder, "svmrl_ros.nodes.arm_sim", *arguments, environment=self.ros.environment)
+        )
+        self.states = self.ros.collect(JointState, "/sim/joint_states", best_effort(50), raw=True)
+        self.commands = self.ros.collect(Float64MultiArray, COMMANDS, raw=True)
+        self.diagnostics = self.ros.collect(DiagnosticArray, "/sim/diagnostics")
+
+    def file(self, name, node, values):
+        (self.folder / f"{name}.yaml").write_text(yaml.dump({node: {"ros__parameters": values}}))
+        return f"{name}.yaml"
+
+    def control(self, *options, **settings):
+        config = self.file("control", "svmrl_controller", PATIENT | settings)
+        common = ("control", "--driver", "generic", "--namespace", "/sim", "--config", config)
+        return self.stack.enter_context(
+            svmrl(self.folder, *common, *options, environment=self.ros.environment)
+        )
+
+    def position(self):
+        wait_for(lambda: len(self.states) > 20, "states")
+        found = {}
+        for raw in self.states[-20:]:
+            message = deserialize_message(raw, JointState)
+            pairs = zip(message.name, message.position, strict=True)
+            found |= {name: value for name, value in pairs if np.isfinite(value)}
+        return np.array([found[joint] for joint in JOINTS])
+
+    def await_position(self, goal):
+        wait_for(lambda: np.abs(self.position() - goal).max() < 0.03, f"the arm at {goal}")
+
+    def await_status(self, mode, reason=""):
+        """Return the values of the next status that has this mode and reason."""
+        seen = len(self.diagnostics)
+
+        def match():
+            for message in self.diagnostics[seen:]:
+                (status,) = message.status
+                values = {entry.key: entry.value for entry in status.values}
+                ours = status.name == "svmrl_controller"
+                if ours and values["mode"] == mode and reason in values["reason"]:
+                    return values
+            return None
+
+        return wait_for(match, f"{mode}: {reason}")
+
+    def await_more(self, messages, count=500):
+        goal = len(messages) + count
+        wait_for(lambda: len(messages) >= goal, "more messages")
+
+    def assert_held(self):
+        """Check that closed-loop commands go on, and that the arm comes to rest."""
+        self.await_more(self.commands)
+        here = self.position()
+        self.await_more(self.commands)
+        assert self.position() == pytest.approx(here, abs=0.03)
+
+    def transition(self, number):
+        transition = Transition(id=number)
+        return self.ros.call(
+            ChangeState, f"{CONTROLLER}/change_state", transition=transition
+        ).success
+
+    def activate(self):
+        return self.transition(Transition.TRANSITION_ACTIVATE)
+
+    def lifecycle(self):
+        return self.ros.call(GetState, f"{CONTROLLER}/get_state").current_state.label
+
+    def send(self, points, names=JOINTS):
+        message = JointTrajectory(joint_names=names)
+        for seconds, position in points:
+            at = Duration(sec=int(seconds), nanosec=round(seconds % 1 * 1e9))
+            message.points.append(JointTrajectoryPoint(positions=position, time_from_start=at))
+        topic = f"{CONTROLLER}/joint_trajectory"
+        self.ros.publisher(JointTrajectory, topic, subscribers=2).publish(message)
+
+
+@contextmanager
+def bench(folder, **driver):
+    with ExitStack() as stack:
+        yield Bench(folder, stack, driver)
+
+
+def interrupt_again(program):
+    # The pause is the input under test: a quicker Ctrl-C would count as the same one.
+    time.sleep(1.5 * REPEAT_SECONDS)
+    program.signal_group(signal.SIGINT)
+
+
+def test_from_inactive_through_paths_and_stops_to_release(tmp_path):
+    habits = {"split": True, "best_effort": True, "effort": False, "extra_joints": ["lamp"]}
+    with bench(tmp_path, habits=habits | {"bad_share": 0.01}) as cell:
+        control = cell.control("--out", "out")
+        home = cell.position()
+        pid = cell.await_status("inactive")["pid"]
+        assert int(pid) == control.node("svmrl_controller").pid
+        assert cell.lifecycle() == "inactive"
+        (rate,) = cell.ros.call(
+            DescribeParameters, f"{CONTROLLER}/describe_parameters", names=["rate"]
+        ).descriptors
+        assert rate.read_only and "Hz" in rate.description
+        cell.send([(1, home)])
+        cell.await_status("inactive", "Trajectory rejected: the controller is inactive")
+        assert cell.commands == []
+
+        wait_for(cell.activate, "the guard to be ready")
+        terms = cell.ros.collect(JointState, f"{CONTROLLER}/terms/model", raw=True)
+        cell.assert_held()
+        assert cell.position() == pytest.approx(home, abs=0.01)
+        cell.send([(1.5, home[::-1] + 0.3)], JOINTS[::-1])
+        cell.await_position(home + 0.3)
+        assert len(deserialize_message(terms[-1], JointState).effort) == 4
+
+        for points, names, cause in [
+            ([(1, [0.0])], ["elbow"], 'unknown joint "elbow"'),
+            ([(2, home), (1, home)], JOINTS, "does not come after"),
+            ([(1, home * np.nan)], JOINTS, "NaN"),
+            ([(9, home + 3)], JOINTS, "position limit"),
+        ]:
+            cell.send(points, names)
+            cell.await_status("tracking", cause)
+
+        cell.send([(30, home - 0.5)])
+        assert cell.ros.call(Trigger, f"{CONTROLLER}/stop").success
+        cell.await_status("holding", "the stop service was called")
+        assert cell.lifecycle() == "inactive"
+        cell.assert_held()
+        assert cell.activate()
+        cell.send([(1.5, home)])
+        cell.await_position(home)
+        assert cell.transition(Transition.TRANSITION_DEACTIVATE)
+        cell.assert_held()
+
+        assert cell.ros.call(Trigger, f"{CONTROLLER}/release").success
+        assert control.wait() == 0
+        assert control.members() == []
+    assert len(read_by_rosbags(tmp_path / "out" / "bag")["commands"]) > 2000
+    assert all((tmp_path / "out" / name).exists() for name in ("model.npz", "report.html"))
+
+
+def test_activation_is_refused_with_the_reason(tmp_path):
+    with bench(tmp_path) as cell:
+        control = cell.control("--activate", "--rate", 1000)
+        cell.await_status("inactive", "come at 500 Hz, but our rate is 1000 Hz")
+        control.signal_group(signal.SIGINT)
+        assert control.wait() == 0
+        cell.control("--activate", "--joints", ",".join(JOINTS[::-1]))
+        cell.await_status(
+            "inactive", "the joints of /sim/arm_sim are [shoulder, slide, wrist, pan]"
+        )
+        cell.ros.publisher(Float64MultiArray, COMMANDS)
+        assert not cell.activate()
+        cell.await_status("inactive", "another publisher, the node probe")
+        assert cell.commands == []
+
+
+def test_ctrl_c_holds_until_a_later_one_even_without_a_recorder(tmp_path):
+    with bench(tmp_path, **{"habits.velocity": False}) as cell:
+        home = cell.position()
+        rows = [",".join(map(str, [t, *(home + offset)])) for t, offset in ((0, 0.1), (9, 0.6))]
+        (tmp_path / "path.csv").write_text("\n".join([f"time,{','.join(JOINTS)}", *rows]))
+        control = cell.control("--urdf", "arm.urdf", "--activate", "--trajectory", "path.csv")
+        cell.await_position(home + 0.1)
+        control.node("recorder").kill()
+        wait_for(lambda: (cell.position() > home + 0.15).all(), "the path")
+        control.signal_group(signal.SIGINT)
+        cell.await_status("holding", "interrupted")
+        control.signal_group(signal.SIGTERM)
+        cell.assert_held()
+        assert "recorder was killed by SIGKILL" in control.output
+        assert "switch_controllers" in control.output
+        assert not cell.activate()
+        interrupt_again(control)
+        assert control.wait() == 0
+        assert control.members() == []
+
+
+def test_the_guard_holds_for_a_controller_that_hangs_and_for_one_that_dies(tmp_path):
+    with bench(tmp_path) as cell:
+        control = cell.control("--activate", "--controller", "computed_torque")
+        engaged = cell.ros.collect(Bool, "/sim/svmrl_guard/engaged", LATCHED)
+        references = cell.ros.collect(JointState, f"{CONTROLLER}/reference", raw=True)
+        cell.await_status("tracking")
+        controller = control.node("svmrl_controller")
+
+        controller.suspend()
+        wait_for(lambda: engaged and engaged[-1].data, "the guard")
+        cell.assert_held()
+        controller.resume()
+        cell.await_status("inactive", "guard")
+        sent = len(references)
+        cell.assert_held()
+        assert len(references) == sent
+        assert cell.activate()
+        cell.await_more(references)
+        assert not engaged[-1].data
+
+        controller.kill()
+        wait_for(lambda: engaged[-1].data, "the guard")
+        control.signal_group(signal.SIGINT)
+        wait_for(lambda: "switch_controllers" in control.output, "the guard's advice")
+        cell.assert_held()
+
+        here = cell.position()
+        successor = cell.control("--activate")
+        assert control.wait() == 1
+        assert control.members() == []
+        cell.await_status("tracking")
+        cell.assert_held()
+        assert cell.position() == pytest.approx(here, abs=0.03)
+
+        successor.node("svmrl_controller").kill()
+        wait_for(lambda: "Holding the arm" in successor.output, "the second guard")
+        successor.signal_group(signal.SIGINT)
+        interrupt_again(successor)
+        assert successor.wait() == 1
+        assert successor.members() == []
+
+
+def test_stale_states_and_a_stall_without_a_guard_end_in_holding(tmp_path):
+    with bench(tmp_path) as cell:
+        control = cell.control("--activate")
+        cell.await_status("tracking")
+        cell.driver.signal_group(signal.SIGSTOP)
+        cell.await_status("holding", "stale states")
+        cell.driver.signal_group(signal.SIGCONT)
+        cell.assert_held()
+        assert cell.activate()
+
+        control.node("svmrl_guard").kill()
+        cell.ros.call(SetBool, "/sim/arm_sim/braked", data=True)
+        control.node("svmrl_controller").suspend()
+        cell.await_more(cell.states, 750)
+        control.node("svmrl_controller").resume()
+        cell.await_status("holding", "its guard is dead")
+        cell.ros.call(SetBool, "/sim/arm_sim/braked", data=False)
+        cell.assert_held()

@@ -33,6 +33,7 @@ def load(tmp_path, content):
         "/**/svmrl_controller: {ros__parameters: {pd.bandwidth: 20.0}}",
         "sim: {svmrl_controller: {ros__parameters: {pd.bandwidth: 20.0}}}",
         "/**: {ros__parameters: {pd.bandwidth: 20.0}}",
+        "svmrl_controller: {ros__parameters: {pd.bandwidth: 20, limits: }}",
         "svmrl_controller: {ros__parameters: {pd.bandwidth: 20}}\n"
         "/**: {ros__parameters: {pd.bandwidth: 5}}\narm_sim: {ros__parameters: }",
     ],

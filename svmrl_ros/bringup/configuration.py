@@ -35,8 +35,11 @@ def read_config(path: Path, nodes: Mapping[str, Settings]) -> dict[str, dict[str
                 f"{path}: {section.node}: no such node. {suggestion(section.node, NODE_NAMES)}"
             )
     for node, values in given.items():
-        for name in values:
-            if name not in rules[node]:
+        for name in list(values):
+            if not values[name] and any(known.startswith(f"{name}.") for known in rules[node]):
+                # A group whose lines have all been commented out.
+                del values[name]
+            elif name not in rules[node]:
                 hint = suggestion(name, list(rules[node]))
                 owners = [other for other in nodes if name in rules[other]]
                 hint = f"It belongs under {owners[0]}." if owners else hint

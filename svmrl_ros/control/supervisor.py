@@ -29,8 +29,9 @@ SMOOTHING_SECONDS = 0.05
 EVIDENCE_SECONDS = 0.3
 # A torque that swings about its mean by this share of its bound, RMS, is oscillating.
 OSCILLATION = 0.6
-# The terms are copied this often. The half keeps it off the steps on which the loop copies them.
-COPY_SECONDS = 30.5
+# When the terms are copied: between the whole seconds, on which the loop copies them.
+FIRST_COPY_SECONDS = 0.5
+COPY_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Supervisor(Term):
         self._stride = max(round(VERDICT_SECONDS / joints.period), 1)
         self._blank = self._copy()
         self._copies: list[list[Snapshot]] = []
-        self._until_copy = COPY_SECONDS
+        self._until_copy = FIRST_COPY_SECONDS
         self.status = OK
         self.share = 1.0
         self._wait = 0.0

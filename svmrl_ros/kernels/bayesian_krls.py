@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg.blas import daxpy, dscal, dsymv, dsyr
+from scipy.linalg.blas import daxpy, dger, dscal, dsymv, dsyr
 
 from svmrl_ros.arrays import Matrix, Snapshot, Vector
 from svmrl_ros.errors import InputError
@@ -88,6 +88,9 @@ class BayesianKrls:
         prior = values[self._free] * (1 + _JITTER)
         values[self._free] = values[self.size + 1 :] = 0.0
         projection = dsymv(1.0, self._inverse, values)
+        if prior - values.dot(projection) > self._novelty * prior:
+            # This input may enter K⁻¹. Refining a keeps rounding errors from feeding on themselves.
+            projection += dsymv(1.0, self._inverse, values - dsymv(1.0, self._gram, projection))
         covariance = dsymv(1.0, self._covariance, projection)
         novelty = max(prior - values.dot(projection), 0.0)
         variance = novelty + max(projection.dot(covariance), 0.0)
@@ -102,7 +105,7 @@ class BayesianKrls:
             covariance = self._add(forecast)
         total = forecast.variance + noise
         gain = dsymv(1 / total, self._inverse, covariance)
-        self._weights += gain[:, None] * (y - forecast.mean)
+        dger(1.0, y - forecast.mean, gain, a=self._weights.T, overwrite_a=True)
         dsyr(-1 / total, covariance, a=self._covariance, overwrite_a=True)
         if joins:
             self._make_room()
@@ -157,12 +160,9 @@ class BayesianKrls:
     def _add(self, forecast: Forecast) -> Vector:
         """Put the input in the free slot, and return its covariance with all entries."""
         slot = self._free
-        # One round of refinement keeps rounding errors in K⁻¹ from feeding on themselves.
-        residual = forecast.values - dsymv(1.0, self._gram, forecast.projection)
-        direction = forecast.projection + dsymv(1.0, self._inverse, residual)
-        novelty = forecast.prior - forecast.values.dot(direction)
+        direction = forecast.projection.copy()
         direction[slot] = -1.0
-        dsyr(1 / novelty, direction, a=self._inverse, overwrite_a=True)
+        dsyr(1 / forecast.novelty, direction, a=self._inverse, overwrite_a=True)
         values, covariance = forecast.values.copy(), forecast.covariance.copy()
         values[slot], covariance[slot] = forecast.prior, forecast.variance
         self._gram[slot] = self._gram[:, slot] = values
@@ -188,12 +188,13 @@ class BayesianKrls:
         **Ours:** each output's changes are scaled to the same sum of squares, so that a small
         output counts as much as a large one.
         """
-        changes = np.square(self._weights.dot(self.readout) / self._inverse.diagonal()[:, None])
-        return int(changes.dot(1 / (changes.sum(axis=0) + 1e-300)).argmin())
+        squares = np.square(self._weights.dot(self.readout))
+        scales = self._inverse.diagonal() ** -2
+        return int((scales * squares.dot(1 / (scales.dot(squares) + 1e-300))).argmin())
 
     def _remove(self, slot: int) -> None:
         column = np.concatenate((self._inverse[:slot, slot], self._inverse[slot, slot:]))
-        self._weights -= column[:, None] * (self._weights[slot] / column[slot])
+        dger(-1.0, self._weights[slot] / column[slot], column, a=self._weights.T, overwrite_a=True)
         dsyr(-1 / column[slot], column, a=self._inverse, overwrite_a=True)
         for matrix in self._matrices:
             matrix[slot] = matrix[:, slot] = 0.0

@@ -7,7 +7,7 @@ from svmrl_ros.arrays import Snapshot, Vector
 from svmrl_ros.control.feedforward.kernel import DynamicsKernel
 from svmrl_ros.control.feedforward.settings import FeedForwardSettings
 from svmrl_ros.errors import InputError
-from svmrl_ros.kernels.semiparametric import SemiparametricKrls
+from svmrl_ros.kernels.semiparametric import JointForecast, SemiparametricKrls
 from svmrl_ros.kernels.snapshot import check_saved_setting, nested, part, saved_array
 
 # The prior spread of a joint's Coulomb friction, of its viscous friction at 1 rad/s and of its
@@ -62,11 +62,16 @@ class DynamicsModel:
         """Return the torque in Nm. `direction` is the sign of the velocity, smoothed."""
         return self._krls.predict(self._kernel.input(*motion), np.array((direction, *motion[1:])))
 
-    def update(self, motion: Reference, direction: Vector, torque: Vector) -> None:
-        """Take in that this motion took this torque, in Nm."""
-        forecast = self._krls.forecast(
-            self._kernel.input(*motion), np.array((direction, *motion[1:]))
-        )
+    def forecast(self, motion: Reference, direction: Vector) -> JointForecast:
+        """Do the half of an update that leaves the model as it is."""
+        return self._krls.forecast(self._kernel.input(*motion), np.array((direction, *motion[1:])))
+
+    def update(self, forecast: JointForecast, torque: Vector, doubt: float) -> None:
+        """Take in that the forecast's motion took this torque, in Nm.
+
+        Args:
+            doubt: This sample's own noise variance, as a share of the squared typical torque.
+        """
         self._samples += 1
         age, square = self._samples * self._period, np.square(torque)
         if age < YOUTH_SECONDS:
@@ -80,10 +85,13 @@ class DynamicsModel:
             self._surprise = max(error / expected, lingering)
             excess = max(self._surprise / SURPRISE, 1.0) ** 2
             self._typical += self._period / TYPICAL_SECONDS / excess * (square - self._typical)
-        self._krls.update(forecast, torque, self._noise + (excess - 1) * expected)
+        self._krls.update(forecast, torque, self._noise + doubt + (excess - 1) * expected)
         unexplained = min(max(error - forecast.variance, 0.0), 3 * self._noise)
         self._noise += self._period / NOISE_SECONDS * (unexplained - self._noise)
         self._noise = min(max(self._noise, LEAST_NOISE), 1.0)
+
+    def forget(self) -> None:
+        """Let time pass. Call it once before each forecast."""
         if self._samples % FORGETTING_STRIDE == 0:
             seconds = FORGETTING_STRIDE * self._period
             self._krls.forget(self._noise * seconds / self._settings.memory)

@@ -1,6 +1,7 @@
 """The term that joins the kernel model and the observer."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from svmrl_ros.kernels.snapshot import nested, part
 # The observer reviews its estimates once a tick, and the kernel model learns every other tick.
 TICK_SECONDS = 0.01
 SAMPLE_SECONDS = 0.1
+LESSON_STAGES = 3
 # Missed states are filled in up to a gap of this length.
 GAP_SECONDS = 0.03
 # Deviations from the reference that are too small to change the torque, in rad and rad/s, and the
@@ -35,6 +37,9 @@ GAP_SECONDS = 0.03
 SLIGHT_POSITION = 0.01
 SLIGHT_VELOCITY = 0.03
 SLIGHT_DEVIATIONS = 2.5
+# An unplanned acceleration may be a bump or a sensor's glitch, so the torque that goes with it is
+# only known to this share. One beyond `acceleration_scale` teaches nothing.
+JOLT_ERROR = 0.3
 
 
 class LearnedFeedForward(Term):
@@ -57,6 +62,7 @@ class LearnedFeedForward(Term):
         self._model = model
         self._units = units = np.where(model.prismatic, METRES_PER_RADIAN, 1.0)
         self._sharpness = 1 / (settings.friction_velocity * units)
+        self._usual_acceleration = settings.acceleration_scale * units
         self._stride = stride = max(round(TICK_SECONDS / period), 1)
         self._dynamics = DynamicsModel(settings, units, 2 * stride * period)
         self._observer = LoadObserver(
@@ -111,10 +117,8 @@ class LearnedFeedForward(Term):
             self._next_tick = history.count + self._stride
             self._observer.tick(history, reference.position)
         self._observer.follow(history)
-        busy = outcome.hurried or (ticked and self._stride > 1)
-        if history.count >= self._next_sample and not busy:
-            self._next_sample = history.count + 2 * self._stride
-            self._learn_sample()
+        if not outcome.hurried:
+            self._study(ticked)
 
     @property
     def dictionary_size(self) -> int:
@@ -134,16 +138,31 @@ class LearnedFeedForward(Term):
 
     def _start_stretch(self) -> None:
         self._history.clear()
+        self._lesson: Iterator[bool] = iter(())
         self._next_tick = 0
         self._next_sample = self._weights.shape[1]
 
-    def _learn_sample(self) -> None:
+    def _study(self, ticked: bool) -> None:
+        """Teach the kernel model: a stage on each step without a tick, if there are enough."""
+        staged = self._stride >= LESSON_STAGES
+        if staged and (ticked or next(self._lesson, False)):
+            return
+        if self._history.count >= self._next_sample:
+            self._next_sample = self._history.count + 2 * self._stride
+            self._lesson = self._learn_sample()
+            while next(self._lesson, False) and not staged:
+                pass
+
+    def _learn_sample(self) -> Iterator[bool]:
         """Teach the kernel model one stretch of motion, and hand it what the observer held."""
         mean, change, acting = self._history.weighted(self._weights)
         # Under feedback, a slight deviation comes with the torque that opposes it. A model that saw
         # such deviations would learn the PD law in reverse, so it sees the reference instead.
         slight = self._slight_acceleration * self._observer.noise.level
         deviation = beyond(change[VELOCITY_DEVIATION], slight)
+        jolt = float(np.linalg.norm(deviation / self._usual_acceleration))
+        if jolt > 1:
+            return
         motion = Reference(
             mean[POSITION] + beyond(mean[POSITION_DEVIATION], SLIGHT_POSITION * self._units),
             mean[VELOCITY] + beyond(mean[VELOCITY_DEVIATION], SLIGHT_VELOCITY * self._units),
@@ -151,7 +170,12 @@ class LearnedFeedForward(Term):
         )
         unseen = self._observer.inertia.dot(change[VELOCITY_DEVIATION] - deviation)
         torque = acting[COMMAND] - unseen - self._model.predict(*motion)
-        self._dynamics.update(motion, mean[DIRECTION], torque)
+        self._dynamics.forget()
+        yield True
+        forecast = self._dynamics.forecast(motion, mean[DIRECTION])
+        yield True
+        self._dynamics.update(forecast, torque, (JOLT_ERROR * jolt) ** 2)
         learned = self._dynamics.predict(self._ahead, self._direction) - self._predicted
         self._observer.hand_over(learned)
         self._history.shift_surplus(learned)
+        yield True

@@ -54,6 +54,8 @@ def _node(plan: Plan, node: NodePlan, on_exit: Any) -> Node:
         executable=node.name,
         arguments=plan.ros_arguments(node),
         additional_env=NODE_ENVIRONMENT,
+        # SIGTERM ends `ros2 launch` without a word to its nodes. This tells them.
+        prefix="setpriv --pdeathsig HUP",
         output="screen",
         on_exit=on_exit,
         sigterm_timeout=_FOREVER,

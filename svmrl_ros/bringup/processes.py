@@ -30,24 +30,14 @@ def require_ros() -> None:
 
 
 class Process:
-    """One running node.
+    """One running node. If this process dies first, the node is sent SIGHUP."""
 
-    Args:
-        orphan_signal: What the node is sent if this process dies first.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        arguments: list[str],
-        environment: Mapping[str, str],
-        orphan_signal: int = signal.SIGTERM,
-    ) -> None:
+    def __init__(self, name: str, arguments: list[str], environment: Mapping[str, str]) -> None:
         prctl = ctypes.CDLL(None).prctl
 
         def before_start() -> None:
             signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-            prctl(_PR_SET_PDEATHSIG, int(orphan_signal))
+            prctl(_PR_SET_PDEATHSIG, int(signal.SIGHUP))
 
         self.name = name
         self._started = time.monotonic()
@@ -141,8 +131,7 @@ def execute_on_arm(plan: Plan) -> int:
     plan.write_config()
     print(f"Writing to {plan.out}", flush=True)
     processes = {
-        node.name: Process(node.name, plan.ros_arguments(node), os.environ, signal.SIGHUP)
-        for node in plan.nodes
+        node.name: Process(node.name, plan.ros_arguments(node), os.environ) for node in plan.nodes
     }
     recorder = processes.pop("recorder")
     controller, guard = processes["svmrl_controller"], processes.get("svmrl_guard")

@@ -1,6 +1,7 @@
 """Self-contained HTML pages. Whatever goes into one stays text."""
 
 import base64
+import gc
 import io
 import math
 import warnings
@@ -88,6 +89,8 @@ class Page:
 
     def figure(self, figure: Figure, caption: str = "") -> None:
         """Add a Matplotlib figure as an embedded image."""
+        # Earlier figures are reference cycles that hold megabytes of pixels each.
+        gc.collect()
         image = base64.b64encode(png(figure)).decode("ascii")
         self._parts.append(
             f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{image}">'

@@ -23,7 +23,7 @@ from svmrl_ros.experiment.recording import BAG_NAME
 from svmrl_ros.files import MEGABYTE
 
 MAX_BAG_GIGABYTES = 500
-BLOCK_BYTES = 8 * MEGABYTE
+BLOCK_BYTES = 3 * MEGABYTE
 _MAX_BAG_BYTES = MAX_BAG_GIGABYTES * 1000 * MEGABYTE
 # What Python needs to hold a message, beside its bytes.
 _MESSAGE_OVERHEAD = 200

@@ -15,6 +15,8 @@ from svmrl_ros.bringup.processes import NODE_ENVIRONMENT
 # launch kills a node that outlives Ctrl-C by this many seconds. One that holds an arm must never
 # be killed, and the recorder needs time for the report.
 _FOREVER = "1e9"
+# SIGTERM ends `ros2 launch` without a word to its nodes. This tells them.
+HANG_UP_ORPHAN = "setpriv --pdeathsig HUP"
 
 
 def describe(
@@ -54,8 +56,8 @@ def _node(plan: Plan, node: NodePlan, on_exit: Any) -> Node:
         executable=node.name,
         arguments=plan.ros_arguments(node),
         additional_env=NODE_ENVIRONMENT,
-        # SIGTERM ends `ros2 launch` without a word to its nodes. This tells them.
-        prefix="setpriv --pdeathsig HUP",
+        exec_name=node.name,
+        prefix=HANG_UP_ORPHAN,
         output="screen",
         on_exit=on_exit,
         sigterm_timeout=_FOREVER,

@@ -8,7 +8,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from svmrl_ros.arm.description import parse_description
 from svmrl_ros.arm.urdf import read_urdf
-from svmrl_ros.bringup.launch import simulation_nodes
+from svmrl_ros.bringup.launch import HANG_UP_ORPHAN, simulation_nodes
 from svmrl_ros.bringup.plan import Option
 from svmrl_ros.bringup.simulation import NAMESPACE, plan_simulation
 from svmrl_ros.errors import InputError
@@ -46,6 +46,8 @@ def _viewer(package: str, arguments: list[str], parameters: Mapping[str, object]
     return Node(
         package=package,
         executable=package,
+        exec_name=package,
+        prefix=HANG_UP_ORPHAN,
         namespace=NAMESPACE,
         arguments=arguments,
         parameters=[{"use_sim_time": True, **parameters}],

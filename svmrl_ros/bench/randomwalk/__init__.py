@@ -5,7 +5,7 @@ from pathlib import Path
 
 from svmrl_ros.bench.randomwalk.report import write_report
 from svmrl_ros.bench.randomwalk.runs import cases, run_case
-from svmrl_ros.bench.randomwalk.step_cost import step_cost
+from svmrl_ros.bench.randomwalk.step_cost import time_steps
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
 from svmrl_ros.discrete.settings import ALGORITHM_NAMES
 from svmrl_ros.experiment.recording import REPORT_NAME
@@ -27,7 +27,7 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     """Run the study, and write its page and its CSV files."""
     study = list(cases(arguments.seeds))
     batches = sweep(run_case, study, "randomwalk", arguments.jobs, arguments.scheduler)
-    costs = [step_cost(algo) for algo in ALGORITHM_NAMES]
+    costs = [time_steps(algo) for algo in ALGORITHM_NAMES]
     write_report(out, [run for batch in batches for run in batch], costs, arguments.seeds)
     print(f"Report: {out / REPORT_NAME}")
     return 0

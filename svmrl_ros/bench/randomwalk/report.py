@@ -30,7 +30,7 @@ def write_report(
         f"{seeds} seeds, and a tenth of that for dqn, a3c and the learning rates. A run has "
         "converged after the first episode from which its greedy policy takes a shortest path, "
         f"however ties are broken, and still does after each of the next {CONFIRMING_EPISODES}. It "
-        f"fails after {MAX_EPISODES} episodes. Brackets hold 95 % confidence intervals. A mean "
+        f"fails after {MAX_EPISODES} episodes. Intervals are for 95 % confidence. A mean "
         "leaves out the runs that fail, and says so."
     )
     report.sums()
@@ -70,17 +70,18 @@ class _Report:
             for measure, estimate, theirs in zip(_MEASURES, sums, printed, strict=True):
                 numbers.append((name, measure, *estimate, theirs))
         self.page.heading("Sums over the 12 chains")
-        self.page.table(("Algorithm", "Episodes", "Paper", "Steps", "Accuracy", "Paper"), rows)
+        header = ("Algorithm", "Episodes", "Paper", "Steps", "Accuracy", "Paper")
+        self.page.table(header, rows, "The logistic start gets one seed in 40, if there are 40.")
         self._csv("sums", ("algorithm", "measure"), numbers, "paper")
 
     def paper_table(self, number: int, title: str, measure: str, printed: paper.Printed) -> None:
         rows, numbers = [], []
         for size in printed["q"]:
             ours = {a: mean(self._results.values("chain", size, a, measure)) for a in printed}
-            rows.append((size, *(f"{ours[a].text()} · {printed[a][size]:g}" for a in printed)))
+            rows.append((size, *(f"{ours[a].text()} ({printed[a][size]:g})" for a in printed)))
             numbers += [(size, algo, *ours[algo], printed[algo][size]) for algo in printed]
         self.page.heading(f"Table {number}: {title}")
-        self.page.table(("States", *printed), rows, "In each cell: ours [interval] · the paper's.")
+        self.page.table(("States", *printed), rows, "The paper's figures are in parentheses.")
         self._csv(f"table{number}", ("states", "algorithm"), numbers, "paper")
 
     def algorithm_figures(self) -> None:
@@ -119,7 +120,12 @@ class _Report:
                 name: self._results.values(study, task, name, "steps") for study, name in lines
             }
             medians = {name: median(values) for name, values in steps.items() if values.size}
-            rows.append((task, *(medians[n].text(0) if n in medians else None for n in steps)))
+            rows.append(
+                (
+                    task,
+                    *(medians[n].text(0, symmetric=False) if n in medians else None for n in steps),
+                )
+            )
             numbers += [(task, name, *estimate) for name, estimate in medians.items()]
         self.page.heading("More actions: median steps to converge")
         self.page.table(

@@ -21,13 +21,14 @@ class Estimate(NamedTuple):
     converged: int
     runs: int
 
-    def text(self, digits: int = 1) -> str:
+    def text(self, digits: int = 1, symmetric: bool = True) -> str:
         """Return it for a table. Runs that have not converged are never passed over in silence."""
         if not math.isfinite(self.value):
             return f"– ({self.converged} of {self.runs} converge)"
         text = f"{self.value:,.{digits}f}"
         if not math.isnan(self.low):
-            text += f" [{self.low:,.{digits}f}, {self.high:,.{digits}f}]"
+            bounds = f" [{self.low:,.{digits}f}, {self.high:,.{digits}f}]"
+            text += f" ± {self.high - self.value:,.{digits}f}" if symmetric else bounds
         if self.converged < self.runs:
             text += f" ({self.converged} of {self.runs} converge)"
         return text

@@ -39,7 +39,7 @@ def ring(states: int) -> StudyTask:
     return StudyTask(partial(Tabulated, transitions, [0]), max_steps=_STEPS)
 
 
-def step_cost(algo: str) -> StepCost:
+def time_steps(algo: str) -> StepCost:
     """Time both sizes by turns, once all states have been seen, and keep the best of each."""
     trainings = [
         training_on(ring(states), Entrant(algo, algo), seed=0, episodes=1000)

@@ -69,9 +69,9 @@ def test_the_tabulated_lake_and_its_exact_return_agree_with_gymnasiums():
 
 def test_intervals_match_the_tables_and_failures_are_shown():
     average = mean(np.array([1.0, 2, 3, 4, 5, math.nan]))
-    assert average.text(2) == "3.00 [1.04, 4.96] (5 of 6 converge)"
+    assert average.text(2) == "3.00 ± 1.96 (5 of 6 converge)"
     assert total([average] * 4).high == pytest.approx(12 + 2 * 1.963, abs=0.001)
-    assert median(np.arange(1.0, 101))[:3] == (50.5, 40, 61)
+    assert median(np.arange(1.0, 101)).text(symmetric=False) == "50.5 [40.0, 61.0]"
     assert median(np.array([1, math.nan, math.nan])).text() == "– (1 of 3 converge)"
 
 

@@ -127,7 +127,7 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
 
 def _compare(page: Page, rounds: list[Round]) -> None:
     """Show the round that ends a tenth of the run beside the last, and the course between."""
-    series = {
+    series: dict[str, list[float]] = {
         "RMS error (rad)": [row.rms_error for row in rounds],
         "Step time over the plant's": [row.step_time / row.plant_time for row in rounds],
         "Memory (MB)": [row.megabytes for row in rounds],

@@ -169,7 +169,7 @@ class LoadObserver:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         load = saved_array(snapshot, "load", self._load.shape)
         extra = saved_array(snapshot, "extra_inertia", self._extra.shape)
-        if np.linalg.eigvalsh(extra)[0] < -1e-9 * np.abs(extra).max():
+        if np.linalg.eigvalsh(extra / 2 + extra.T / 2)[0] < -1e-9 * np.abs(extra).max():
             raise InputError("the saved array extra_inertia is negative, so it is no inertia.")
         self.noise.restore_state(part("noise", snapshot))
         self._ringing.restore_state(snapshot)

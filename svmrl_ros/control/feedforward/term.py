@@ -75,6 +75,7 @@ class LearnedFeedForward(Term):
         self._history = History(len(units), max(len(sample.mean), self._observer.length))
         self._ahead = Reference(self.torque, self.torque, self.torque)
         self._direction = self._predicted = self.torque
+        self._next_tick = self._next_sample = 0
         self._start_stretch()
 
     def reset(self) -> None:

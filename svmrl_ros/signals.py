@@ -4,13 +4,18 @@ import signal
 import time
 from types import FrameType
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # One Ctrl-C reaches a node from the terminal and again from its launcher, and fingers bounce.
 REPEAT_SECONDS = 1.0
 
 
+def ignore_ctrl_z() -> None:
+    """Keep the terminal from freezing a controller and its guard together."""
+    signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+
+
 class Signals:
-    """Catches SIGINT, SIGTERM and SIGHUP in place of their default actions.
+    """Catches SIGINT, SIGTERM, SIGHUP and SIGQUIT in place of their default actions.
 
     Attributes:
         received: Every signal so far, in order.

@@ -8,11 +8,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from svmrl_ros.bringup.domain import private_domain
 from svmrl_ros.bringup.plan import Plan
 from svmrl_ros.errors import InputError, SvmrlError
-from svmrl_ros.signals import STOP_SIGNALS, Signals
+from svmrl_ros.signals import STOP_SIGNALS, Signals, ignore_ctrl_z
 
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 10.0
@@ -71,10 +72,11 @@ class Process:
         """Send a signal, unless the node has ended."""
         self._popen.send_signal(number)
 
-    def stop(self) -> None:
+    def stop(self, wake: bool = True) -> None:
         """Ask the node to end, and kill it if it does not."""
         self.send(signal.SIGTERM)
-        self.send(signal.SIGCONT)
+        if wake:
+            self.send(signal.SIGCONT)
         patience = GRACE_SECONDS
         if self.name == "recorder":
             # It still has to write the report, which takes longer after a longer run.
@@ -126,8 +128,7 @@ def execute_on_arm(plan: Plan) -> int:
     controller and the guard decide when to let go.
     """
     signals = Signals()
-    # Ctrl-Z would freeze the controller and its guard together. The nodes inherit this.
-    signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+    ignore_ctrl_z()
     plan.write_config()
     print(f"Writing to {plan.out}", flush=True)
     processes = {
@@ -146,6 +147,8 @@ def execute_on_arm(plan: Plan) -> int:
         for ended in [process for process in watched if process.status is not None]:
             watched.remove(ended)
             _after_ending(ended, controller, guard)
+    if recorder.status is None:
+        _say("Closing the bag, and writing the report.")
     recorder.stop()
     if controller.status == InputError.exit_status:
         return InputError.exit_status
@@ -160,7 +163,13 @@ def _after_ending(ended: Process, controller: Process, guard: Process | None) ->
         # This ends a guard that has nothing to hold, and no other.
         guard.send(signal.SIGHUP)
     elif ended is guard and guard.status == 0:
-        # The arm has been released, so a controller that still hangs has no job left.
-        controller.stop()
+        # The arm is no longer ours. A controller that hangs is not woken, lest it send once more.
+        controller.stop(wake=False)
     elif ended.status and controller.status is None:
-        os.write(2, f"Warning: {ended.ending}. Control goes on without it.\n".encode())
+        _say(f"Warning: {ended.ending}. Control goes on without it.")
+
+
+def _say(text: str) -> None:
+    # The terminal may have been closed while the arm was being held.
+    with suppress(OSError):
+        print(text, file=sys.stderr, flush=True)

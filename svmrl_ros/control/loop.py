@@ -22,6 +22,8 @@ from svmrl_ros.control.undo import Undo
 BRIDGE_SECONDS = 0.1
 # After this many periods without a state, the arm has drifted enough to need that bridge.
 GAP_STEPS = 5
+# How long the arm takes to come to rest after its reference has.
+SETTLING_SECONDS = 0.3
 STALE = "stale states: none came for too long"
 
 
@@ -70,6 +72,7 @@ class Loop:
         self._reckoning = DeadReckoning(model, self.period, settings.driver_adds_gravity)
         self._undo = Undo(self.controller.learned, self.period)
         self._origin = 0
+        self._rest_at = 0.0
         self.steps = 1
         self._blind = False
         self._expected: tuple[float, Reference] | None = None
@@ -78,7 +81,7 @@ class Loop:
         self._bridge_wanted = False
 
     def activate(self, stamp: int, state: JointState, acting: Vector | None = None) -> None:
-        """Start to hold the pose that the arm is in. Call `step` with this same state next.
+        """Start to hold the pose that the arm is in.
 
         Args:
             acting: The command that the driver is applying now, if anyone sent one.
@@ -111,11 +114,6 @@ class Loop:
         self.route = Route(((0.0, motion),), end)
         self._prepare(state, 0.0)
 
-    def resume(self) -> None:
-        """Go from holding to tracking, with the reference where it is."""
-        self.mode, self.reason = Mode.TRACKING, ""
-        self.monitor = Monitor(self.limits, self.time, self.controller.observation.state.position)
-
     def deactivate(self, reason: str) -> None:
         """Fall silent, because something else has the arm."""
         self.mode, self.reason = Mode.INACTIVE, reason
@@ -127,7 +125,7 @@ class Loop:
         self._expected = None
 
     def stop(self, reason: str) -> None:
-        """Brake from the present reference, and hold until `resume`."""
+        """Brake from the present reference, and hold until the next activation."""
         if self.mode is Mode.TRACKING:
             self.mode, self.reason = Mode.HOLDING, reason
             self.cancel()
@@ -188,8 +186,8 @@ class Loop:
 
     @property
     def settled(self) -> bool:
-        """Whether the reference is at rest, and any inherited torque has faded."""
-        return self.time >= self.route.end and self._bridge is None and not self._bridge_wanted
+        """Whether the last stop is over, so that the command only carries the arm."""
+        return self.time >= self._rest_at
 
     def stamp_time(self, stamp: int) -> float:
         """Return a stamp on the loop's own clock."""
@@ -265,5 +263,7 @@ class Loop:
         speed = (np.abs(start.velocity) / (2 * self.limits.velocity)).max()
         start = JointState(start.position, start.velocity / max(speed, 1.0))
         braking = Braking(start, self.limits.braking_time(start))
+        # The route counts as ended at once, so that nothing explores or learns during a stop.
         self.route = Route(((self.time, braking),), self.time)
+        self._rest_at = self.time + braking.duration + SETTLING_SECONDS
         self._expected = None

@@ -28,11 +28,13 @@ from svmrl_ros.nodes.runtime import (
     shield_loop,
 )
 from svmrl_ros.nodes.status import ERROR, Diagnostics, Log, hand_back_advice
-from svmrl_ros.signals import Signals
+from svmrl_ros.signals import Signals, ignore_ctrl_z
 
 REASON = "the controller died or hangs"
 # After standing down, the guard waits this long for the controller's first heartbeat.
 HANDOVER_SECONDS = 0.15
+# An activation that has brought no heartbeat by then has failed.
+CLAIM_SECONDS = 5.0
 
 
 class Holder:
@@ -97,7 +99,7 @@ class Guard:
         node.create_service(Trigger, "~/release", self._on_release)
         self._holder: Holder | None = None
         self._last_orders: Orders | None = None
-        self._claimed = False
+        self._claimed_at: float | None = None
         self._deadline = float("inf")
         self._engaged = False
         self._interrupts = 0
@@ -115,7 +117,7 @@ class Guard:
                 self._watch()
             while (message := self._orders.take()) is not None:
                 self._obey(Orders.from_json(message.data))
-            if self._signals.received and not self._claimed:
+            if self._signals.received and not self._needed():
                 break
             callbacks.serve_if_due()
             if second.due():
@@ -123,11 +125,17 @@ class Guard:
                 gc.collect()
         self._log.close()
 
+    def _needed(self) -> bool:
+        """Tell whether our controller has sent a command, or is about to."""
+        if self._claimed_at is None:
+            return False
+        return self._deadline < float("inf") or time.monotonic() < self._claimed_at + CLAIM_SECONDS
+
     def _watch(self) -> None:
         self._heartbeat.wait(min(self._deadline - time.monotonic(), 0.02))
         if self._heartbeat.take() is not None and self._holder is not None:
             self._deadline = time.monotonic() + self._holder.settings.stall_timeout
-        elif time.monotonic() >= self._deadline and not self._claimed:
+        elif time.monotonic() >= self._deadline and self._claimed_at is None:
             # That was the heartbeat of another run's controller.
             self._deadline = float("inf")
         elif time.monotonic() >= self._deadline:
@@ -163,7 +171,7 @@ class Guard:
         if last is None or (orders.settings, orders.urdf) != (last.settings, last.urdf):
             self._prepare(orders)
         if orders.activation and (last is None or orders.activation != last.activation):
-            self._claimed = True
+            self._claimed_at = time.monotonic()
             if self._engaged and self._holder is not None:
                 self._holder.stand_down()
                 self._set_engaged(False)
@@ -194,6 +202,7 @@ class Guard:
 
 
 def _work(signals: Signals) -> int:
+    ignore_ctrl_z()
     node = Node("svmrl_guard")
     settings = read_settings(node, GuardSettings())
     declare_settings(node, settings)

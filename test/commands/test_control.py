@@ -95,10 +95,13 @@ class Bench:
 
     def assert_held(self):
         """Check that closed-loop commands go on, and that the arm comes to rest."""
-        self.await_more(self.commands)
-        here = self.position()
-        self.await_more(self.commands)
-        assert self.position() == pytest.approx(here, abs=0.03)
+
+        def at_rest():
+            here = self.position()
+            self.await_more(self.commands, 250)
+            return np.abs(self.position() - here).max() < 0.005
+
+        wait_for(at_rest, "the arm to rest")
 
     def transition(self, number):
         transition = Transition(id=number)
@@ -166,7 +169,12 @@ def test_from_inactive_through_paths_and_stops_to_release(tmp_path):
             cell.send(points, names)
             cell.await_status("tracking", cause)
 
-        cell.send([(30, home - 0.5)])
+        cell.send([(8, home - 0.5)])
+        wait_for(lambda: (cell.position() < home + 0.25).all(), "the path")
+        cell.send([])
+        cell.assert_held()
+        assert (cell.position() > home - 0.3).all()
+        cell.send([(8, home - 0.5)])
         assert cell.ros.call(Trigger, f"{CONTROLLER}/stop").success
         cell.await_status("holding", "the stop service was called")
         assert cell.lifecycle() == "inactive"
@@ -188,9 +196,11 @@ def test_activation_is_refused_with_the_reason(tmp_path):
     with bench(tmp_path) as cell:
         control = cell.control("--activate", "--rate", 1000)
         cell.await_status("inactive", "come at 500 Hz, but our rate is 1000 Hz")
+        twin = cell.control("--activate", "--joints", ",".join(JOINTS[::-1]))
+        wait_for(lambda: "a second svmrl_controller" in twin.output, "the refusal")
         control.signal_group(signal.SIGINT)
         assert control.wait() == 0
-        cell.control("--activate", "--joints", ",".join(JOINTS[::-1]))
+        assert not cell.activate()
         cell.await_status(
             "inactive", "the joints of /sim/arm_sim are [shoulder, slide, wrist, pan]"
         )
@@ -211,7 +221,8 @@ def test_ctrl_c_holds_until_a_later_one_even_without_a_recorder(tmp_path):
         wait_for(lambda: (cell.position() > home + 0.15).all(), "the path")
         control.signal_group(signal.SIGINT)
         cell.await_status("holding", "interrupted")
-        control.signal_group(signal.SIGTERM)
+        for number in (signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP):
+            control.signal_group(number)
         cell.assert_held()
         assert "recorder was killed by SIGKILL" in control.output
         assert "switch_controllers" in control.output
@@ -255,7 +266,7 @@ def test_the_guard_holds_for_a_controller_that_hangs_and_for_one_that_dies(tmp_p
         cell.assert_held()
         assert cell.position() == pytest.approx(here, abs=0.03)
 
-        successor.node("svmrl_controller").kill()
+        successor.node("svmrl_controller").suspend()
         wait_for(lambda: "Holding the arm" in successor.output, "the second guard")
         successor.signal_group(signal.SIGINT)
         interrupt_again(successor)
@@ -274,6 +285,7 @@ def test_stale_states_and_a_stall_without_a_guard_end_in_holding(tmp_path):
         assert cell.activate()
 
         control.node("svmrl_guard").kill()
+        cell.await_status("tracking", "The guard is not running")
         cell.ros.call(SetBool, "/sim/arm_sim/braked", data=True)
         control.node("svmrl_controller").suspend()
         cell.await_more(cell.states, 750)

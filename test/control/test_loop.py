@@ -51,7 +51,7 @@ def test_the_guard_stops_an_arm_that_differs_from_its_urdf(arm, data):
     assert np.abs(cell.rig.true_state.velocity).max() < 0.01
 
 
-def test_a_stop_brakes_without_turning_back_and_lasts_until_resumed(ur5):
+def test_a_stop_brakes_without_turning_back(ur5):
     cell = Cell(ur5).activate()
     cell.cruise(0.5)
     start = cell.position
@@ -60,9 +60,30 @@ def test_a_stop_brakes_without_turning_back_and_lasts_until_resumed(ur5):
     assert (cell.loop.mode, cell.loop.reason) == (Mode.HOLDING, "asked")
     assert np.abs(positions - start).max() < 0.05
     assert (np.diff(references, axis=0) >= 0).all()
-    cell.loop.resume()
+
+
+def test_reactivation_holds_the_pose_that_the_arm_was_moved_to_meanwhile():
+    cell = Cell(wheel(0.01)).activate()
+    cell.loop.stop("asked")
+    cell.driver.braked = True
+    cell.rig.reset(JointState(np.array([0.25]), np.zeros(1)), np.random.default_rng(0))
+    cell.run(0.5)
+    cell.activate().run(0.2)
+    cell.driver.braked = False
     assert (cell.loop.mode, cell.loop.reason) == (Mode.TRACKING, "")
-    assert cell.run(0.1)[1][-1] == pytest.approx(references[-1])
+    assert cell.run(0.3)[0] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("deaf", [False, True])
+def test_once_settled_the_last_command_only_carries_the_arm(ur5, deaf):
+    cell = Cell(ur5, {"driver_adds_gravity": True}).activate()
+    cell.cruise(0.5)
+    cell.run(0.11, deaf=True) if deaf else cell.loop.stop("released")
+    while not cell.loop.settled:
+        sample = cell.tick()
+        cell.send(cell.loop.step_blind()) if deaf else cell.answer(sample)
+    assert np.abs(cell.driver.torque).max() < 0.02
+    assert np.abs(cell.rig.true_state.velocity).max() < 0.02
 
 
 @pytest.mark.parametrize(
@@ -201,7 +222,7 @@ _EVENTS = st.one_of(
     st.tuples(st.just("state"), st.sampled_from([2, 2, 2, 0, -5, 30, 10**6]), _ROW, _ROW),
     st.tuples(st.just("state"), st.just(2), _TAME, st.one_of(_TAME, st.just([]))),
     st.tuples(st.just("path"), st.floats(0, 3), st.one_of(_ROW, _TAME)),
-    st.tuples(st.sampled_from(["blind", "stop", "resume", "restart"])),
+    st.tuples(st.sampled_from(["blind", "stop", "activate", "restart"])),
 )
 
 
@@ -231,8 +252,12 @@ def test_no_sequence_of_events_gives_a_torque_past_a_limit(controller, events):
                 continue
         elif kind == "blind":
             commands.append(loop.step_blind())
-        elif kind != "path":
-            {"stop": lambda: loop.stop("asked"), "resume": loop.resume}.get(kind, stream.restart)()
+        elif kind == "stop":
+            loop.stop("asked")
+        elif kind == "restart":
+            stream.restart()
+        elif kind == "activate" and stream.latest:
+            loop.activate(*stream.latest, loop.command)
     assert np.shape(commands)[1] == 4
     assert (np.abs(commands) <= loop.limits.torque).all()
     assert (np.abs(np.diff(commands, axis=0)) <= loop.limits.torque_rate * loop.period).all()

@@ -42,9 +42,9 @@ def executors() -> list[str]:
 def latency_plan(folder: Path) -> Plan:
     """Return the nodes of the latency run, with a learner whose dictionary is full."""
     simulator = SimulatorSettings().updated({"imperfections.payload": 1.0})
-    # A kernel this narrow fills the dictionary, which the defaults do not on this path.
+    # So low a threshold fills the dictionary, which the defaults do not on this path.
     controller = ControllerSettings(urdf=IIWA, rate=RATE).updated(
-        {"feedforward.dictionary_size": ENTRIES, "feedforward.position_scale": 0.02}
+        {"feedforward.dictionary_size": ENTRIES, "feedforward.novelty": 1e-6}
     )
     simulation = Simulation(simulator, controller)
     simulation.run_episode()

@@ -33,11 +33,11 @@ class ActivationChecks:
         """Forget earlier answers, since the driver may have been set up anew."""
         self._asked, self._sent, self._answers = {}, set(), {}
 
-    def obstacle(self) -> str:
+    def obstacle(self, guard_holds: bool) -> str:
         """Say what stands against activation at this moment, if anything."""
         if time.monotonic() - self._started < DISCOVERY_SECONDS:
             return "the ROS graph is still being discovered"
-        return self._wrong_rate() or self._other_publisher() or self._wrong_joints()
+        return self._wrong_rate() or self._other_publisher(guard_holds) or self._wrong_joints()
 
     def _wrong_rate(self) -> str:
         rate = self._stream.rate
@@ -50,11 +50,14 @@ class ActivationChecks:
             )
         return ""
 
-    def _other_publisher(self) -> str:
-        for info in self._node.get_publishers_info_by_topic(self._topic):
-            # A killed controller of our own name stays in the graph. A live one is heard instead.
-            if info.node_name not in ("svmrl_guard", self._node.get_name()):
-                return f"another publisher, the node {info.node_name}, is on {self._topic}"
+    def _other_publisher(self, guard_holds: bool) -> str:
+        ours = self._node.get_name()
+        names = [info.node_name for info in self._node.get_publishers_info_by_topic(self._topic)]
+        # The controller that a guard has taken over from is dead or silent, but still in the graph.
+        if names.count(ours) > 1 and not guard_holds:
+            return f"another publisher, a second {ours}, is on {self._topic}"
+        for name in set(names) - {ours, "svmrl_guard"}:
+            return f"another publisher, the node {name}, is on {self._topic}"
         return ""
 
     def _wrong_joints(self) -> str:

@@ -2,10 +2,10 @@
 
 import gc
 import time
+from functools import partial
 
 from std_srvs.srv import Trigger
 
-from svmrl_ros.arrays import Vector
 from svmrl_ros.control.loop import Mode
 from svmrl_ros.control.state_stream import Sample
 from svmrl_ros.errors import SvmrlError
@@ -17,10 +17,13 @@ from svmrl_ros.nodes.delivery import heard_by
 from svmrl_ros.nodes.driver_input import DriverStates, HeardCommands
 from svmrl_ros.nodes.runtime import Every, shield_loop
 from svmrl_ros.nodes.status import hand_back_advice
+from svmrl_ros.signals import ignore_ctrl_z
 
 # How long an activation waits for its checks to pass, and for a guard to stand down.
 ACTIVATION_SECONDS = 2.5
 RECORDER_SECONDS = 10.0
+# An arm that another controller already moves never settles under ours.
+RELEASE_SECONDS = 3.0
 # Learning is left out of a step that has used up this share of its period.
 HURRY_SHARE = 0.6
 
@@ -38,7 +41,7 @@ class FreeRunning:
         self._repeats = 1_000_000_000 if simulated else settings.repeats
         self._states = DriverStates(node, settings, loop.model)
         self._guard = GuardLink(node, settings, loop.model)
-        self._others: HeardCommands | None = self._listen()
+        self._others = HeardCommands(node, settings.command_topic, len(loop.model.joints))
         self._checks = ActivationChecks(
             node,
             self._outputs.commands.topic_name,
@@ -50,6 +53,7 @@ class FreeRunning:
         self._started = time.monotonic()
         self._was_active = False
         self._stopping = False
+        self._release_by = float("inf")
         self._shown = ""
         self._logged = ""
         self._failure = ""
@@ -61,6 +65,7 @@ class FreeRunning:
     def run(self) -> None:
         """Control until the arm is released, or until a signal while it is not ours."""
         shield_loop()
+        ignore_ctrl_z()
         session = self._session
         while not self._finished():
             self._serve_states()
@@ -76,12 +81,12 @@ class FreeRunning:
         states.wait()
         woke = time.monotonic()
         sample = states.newest()
-        if self._others is not None:
+        if loop.mode is Mode.INACTIVE:
             self._others.listen()
         elif self._guard.engaged:
-            self._fall_silent("the guard has taken over")
+            loop.deactivate("the guard has taken over")
         elif (stalled := self._guard.stalled(time.monotonic())) and self._guard.leave_arm():
-            self._fall_silent("the controller stalled, and leaves the arm to the guard")
+            loop.deactivate("the controller stalled, and leaves the arm to the guard")
         else:
             if stalled:
                 loop.stop("the controller stalled, and its guard is dead")
@@ -130,6 +135,8 @@ class FreeRunning:
             if loop.reason:
                 self._failure = loop.reason
                 self._session.log.warn(f"{loop.mode.value.title()} until activated: {loop.reason}.")
+        if not self._guard.ready and loop.mode is not Mode.INACTIVE and not self._stopping:
+            self._session.notify("The guard is not running.")
         self._shown = loop.reason + self._outputs.notice
         latest = self._states.stream.latest
         self._stamp = latest.stamp if latest else self._stamp
@@ -150,7 +157,10 @@ class FreeRunning:
             loop.stop("released" if session.released else "interrupted")
             if not session.released:
                 session.log.warn(f"Braking, and holding the arm. {hand_back_advice(session.node)}")
-        return session.released and loop.settled
+        if not session.released:
+            return False
+        self._release_by = min(self._release_by, time.monotonic() + RELEASE_SECONDS)
+        return loop.settled or time.monotonic() > self._release_by
 
     def _on_follow(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._task is None:
@@ -161,16 +171,6 @@ class FreeRunning:
             self._session.trajectories.follow(self._task, self._repeats)
             response.success = True
         return response
-
-    def _listen(self) -> HeardCommands:
-        session = self._session
-        return HeardCommands(
-            session.node, session.settings.command_topic, len(self._loop.model.joints)
-        )
-
-    def _fall_silent(self, reason: str) -> None:
-        self._loop.deactivate(reason)
-        self._others = self._listen()
 
     def _activate_when_ready(self) -> None:
         session = self._session
@@ -195,14 +195,16 @@ class FreeRunning:
     def _obstacle(self) -> str:
         if self._session.signals.received or self._session.released:
             return "the controller is ending"
-        obstacle = self._checks.obstacle() if self._states.stream.rate else ""
-        obstacle = obstacle or self._missing() or self._checks.obstacle()
-        if not obstacle and self._commands_flow(0.5) and not self._guard.engaged:
+        # Slow states are stale most of the time, and their rate is the better explanation.
+        checks = partial(self._checks.obstacle, self._guard.engaged)
+        obstacle = (checks() if self._states.stream.rate else "") or self._missing() or checks()
+        if not obstacle and self._others_sent(0.5) and not self._guard.engaged:
             return f"another publisher is sending commands on {self._outputs.commands.topic_name}"
         return obstacle
 
-    def _commands_flow(self, seconds: float) -> bool:
-        return self._others is not None and time.monotonic() - self._others.heard_at < seconds
+    def _others_sent(self, seconds: float) -> bool:
+        silent = self._loop.mode is Mode.INACTIVE
+        return silent and time.monotonic() - self._others.heard_at < seconds
 
     def _activate(self) -> bool:
         self._activate_wanted = False
@@ -211,10 +213,7 @@ class FreeRunning:
         while (obstacle := self._obstacle()) and time.monotonic() < deadline:
             while not self._look.due():
                 self._serve_states()
-        if not obstacle and self._others is not None:
-            obstacle = self._take_over(self._others)
-        elif not obstacle:
-            self._loop.resume()
+        obstacle = obstacle or self._take_arm()
         self._session.notify(f"Activation refused: {obstacle}." if obstacle else "")
         if not obstacle:
             self._session.log.info("Active, and holding the pose that the arm is in.")
@@ -223,23 +222,20 @@ class FreeRunning:
             self._was_active = True
         return not obstacle
 
-    def _take_over(self, others: HeardCommands) -> str:
-        """Take the arm once a guard that holds it has stood down, or say why not."""
-        self._guard.claim()
+    def _take_arm(self) -> str:
+        """Hold the pose that the arm is in, once any guard has stood down, or say why not."""
+        loop, stream = self._loop, self._states.stream
+        if loop.mode is Mode.INACTIVE:
+            self._guard.claim()
         deadline = time.monotonic() + ACTIVATION_SECONDS
-        while self._commands_flow(max(0.01, 3 * self._loop.period)) or self._states.stale:
+        while self._others_sent(max(0.01, 3 * loop.period)) or self._states.stale:
             if time.monotonic() > deadline:
                 return self._missing() or "the guard did not stand down"
             self._serve_states()
-        self._take_arm(others.last if self._commands_flow(1.0) else None)
-        return ""
-
-    def _take_arm(self, acting: Vector | None) -> None:
-        sample = self._states.stream.latest
-        assert sample is not None and self._others is not None
-        self._loop.model.place_other_joints(self._states.stream.other_positions())
-        self._loop.activate(*sample, acting)
+        inherited = self._others.last if self._others_sent(1.0) else None
+        assert stream.latest is not None
+        loop.model.place_other_joints(stream.other_positions())
+        loop.activate(*stream.latest, inherited if loop.mode is Mode.INACTIVE else loop.command)
         self._guard.start_beating()
-        self._answer(sample, time.monotonic())
-        self._session.node.destroy_subscription(self._others.inbox.subscription)
-        self._others = None
+        self._answer(stream.latest, time.monotonic())
+        return ""

@@ -42,6 +42,7 @@ class GuardLink:
         self._ready_inbox = Inbox(node, String, READY, latched(10))
         self._engaged_inbox = Inbox(node, Bool, ENGAGED, latched(10))
         self._pid = 0
+        self._alive = False
         self._engaged = False
         self._send(self._orders)
 
@@ -51,18 +52,18 @@ class GuardLink:
         while (message := self._ready_inbox.take()) is not None:
             pid, _, run = message.data.partition(" ")
             self._pid = int(pid) if run == self._orders.run else self._pid
-        return not self._wanted or (self._alive() and self._heartbeat.get_subscription_count() > 0)
+        # The graph takes 20 s to notice a death, so the guard's process is looked for.
+        self._alive = self._pid > 0 and Path("/proc", str(self._pid)).exists()
+        return not self._wanted or (self._alive and self._heartbeat.get_subscription_count() > 0)
 
     def leave_arm(self) -> bool:
-        """Count on the guard after a stall, or return False if it is dead.
+        """Count on the guard after a stall, or return False if it was dead before that.
 
-        Its process is asked, because after a stall messages can take a second to come through.
+        No message is waited for, because after a stall they can take a second to come through. A
+        guard that has ended since then has handed the arm on.
         """
-        self._engaged |= self._alive()
+        self._engaged |= self._alive
         return self.engaged
-
-    def _alive(self) -> bool:
-        return self._pid > 0 and Path("/proc", str(self._pid)).exists()
 
     @property
     def engaged(self) -> bool:

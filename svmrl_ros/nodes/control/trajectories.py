@@ -1,13 +1,15 @@
 """Taking in new references without holding up the control loop."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import serialize_message
+from rosbags.typesys import Stores, get_typestore
 from trajectory_msgs.msg import JointTrajectory
 
 from svmrl_ros.arm.trajectory import Waypoints
@@ -15,6 +17,7 @@ from svmrl_ros.control.loop import Loop, Mode
 from svmrl_ros.control.planner import Planner, Range
 from svmrl_ros.control.route import Route
 from svmrl_ros.errors import InputError
+from svmrl_ros.experiment.recording import TRAJECTORY
 from svmrl_ros.experiment.setup import ControllerSettings, Task
 from svmrl_ros.files import MEGABYTE
 from svmrl_ros.nodes.messages import nanoseconds
@@ -24,16 +27,19 @@ MAX_MEGABYTES = 20
 # A stamp further ahead comes from another clock than the states'.
 MAX_WAIT_SECONDS = 3600.0
 FIRST_LEAD_SECONDS = 0.02
+# A message that holds only names is smaller than this.
+_STOP_BYTES = 4096
+_TYPES = get_typestore(Stores.ROS2_HUMBLE)
 
-# Plans a route that leaves the given one at the given time. None means to stop.
-Request = Callable[[Route, float, Range], Route | None]
+# Plans a route that leaves the given one at the given time.
+Request = Callable[[Route, float, Range], Route]
 
 
 class _Job(NamedTuple):
     request: Request
     base: Route
     started: float
-    result: "Future[Route | None]"
+    result: "Future[Route]"
 
 
 class Trajectories:
@@ -51,6 +57,9 @@ class Trajectories:
         self._planner = Planner(settings, loop.model)
         self._thread = ThreadPoolExecutor(1)
         self._job: _Job | None = None
+        self._waiting: deque[bytes] = deque(maxlen=10)
+        # The decoder is generated on first use, which must not be in the control loop.
+        _decode(serialize_message(JointTrajectory()))
         self._task: Task | None = None
         self._repeats = 0
 
@@ -72,15 +81,28 @@ class Trajectories:
         loop = self._loop
         if loop.mode is not Mode.TRACKING:
             self._repeats = 0
+        if (raw := self._inbox.take()) is not None:
+            self._receive(raw)
         if self._job is None:
-            if (raw := self._inbox.take()) is not None:
-                self._submit(self._from_message(raw), FIRST_LEAD_SECONDS)
+            if self._waiting:
+                self._submit(self._from_message(self._waiting.popleft()), FIRST_LEAD_SECONDS)
             elif self._task is not None and self._repeats and loop.time >= loop.route.end:
                 self._repeats -= 1
                 self._submit(self._from_task(self._task), FIRST_LEAD_SECONDS)
         if self._job is not None and (wait or self._job.result.done()):
             job, self._job = self._job, None
             self._finish(job)
+
+    def _receive(self, raw: bytes) -> None:
+        if len(raw) > MAX_MEGABYTES * MEGABYTE:
+            self._notify(f"Trajectory rejected: it is past the limit of {MAX_MEGABYTES} MB.")
+        elif len(raw) > _STOP_BYTES or _decode(raw).points:
+            self._waiting.append(raw)
+        elif self._loop.mode is Mode.TRACKING:
+            # A message without points asks for a stop, which must not wait for any plan.
+            self._waiting.clear()
+            self._job, self._repeats = None, 0
+            self._loop.cancel()
 
     def _submit(self, request: Request, lead: float) -> None:
         loop = self._loop
@@ -99,8 +121,6 @@ class Trajectories:
             return
         if loop.mode is not Mode.TRACKING or loop.route is not job.base:
             self._notify("Trajectory rejected: the arm was stopped while it was being planned.")
-        elif route is None:
-            loop.cancel()
         elif route.legs[0][0] < loop.time:
             self._submit(job.request, FIRST_LEAD_SECONDS + 1.5 * (time.monotonic() - job.started))
         else:
@@ -118,12 +138,10 @@ class Trajectories:
     def _from_message(self, raw: bytes) -> Request:
         read = cache(lambda: _read(raw, self._loop.model.joints))
 
-        def request(base: Route, start: float, room: Range) -> Route | None:
+        def request(base: Route, start: float, room: Range) -> Route:
             stamp, waypoints = read()
-            route = None
-            if waypoints is not None:
-                start = self._start_of(stamp, waypoints, start)
-                route = self._planner.plan(waypoints, base.at(start), start, room)
+            start = self._start_of(stamp, waypoints, start)
+            route = self._planner.plan(waypoints, base.at(start), start, room)
             self._repeats = 0
             return route
 
@@ -142,20 +160,26 @@ class Trajectories:
         return max(wanted, earliest)
 
 
-def _read(raw: bytes, joints: tuple[str, ...]) -> tuple[int, Waypoints | None]:
-    """Return a message's stamp and points. One without points asks for a stop."""
-    if len(raw) > MAX_MEGABYTES * MEGABYTE:
-        raise InputError(f"it is larger than the limit of {MAX_MEGABYTES} MB.")
-    message = deserialize_message(raw, JointTrajectory)
+def _decode(raw: bytes) -> Any:
+    # rclpy's decoder is one long call, during which the control loop's thread could not run.
+    return _TYPES.deserialize_cdr(raw, TRAJECTORY.message_type)
+
+
+def _read(raw: bytes, joints: tuple[str, ...]) -> tuple[int, Waypoints]:
+    """Return a message's stamp and points."""
+    message = _decode(raw)
     points = message.points
-    if not points:
-        return 0, None
-    waypoints = Waypoints.from_named(
-        joints,
-        message.joint_names,
-        [nanoseconds(point.time_from_start) * 1e-9 for point in points],
-        [point.positions for point in points],
-        [point.velocities for point in points],
-        [point.accelerations for point in points],
-    )
+    try:
+        waypoints = Waypoints.from_named(
+            joints,
+            message.joint_names,
+            [nanoseconds(point.time_from_start) * 1e-9 for point in points],
+            [point.positions for point in points],
+            [point.velocities for point in points],
+            [point.accelerations for point in points],
+        )
+    finally:
+        # Freeing them all at once would be such a call too.
+        while points:
+            points.pop()
     return nanoseconds(message.header.stamp), waypoints

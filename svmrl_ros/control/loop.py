@@ -170,12 +170,13 @@ class Loop:
             self.controller.learn(Outcome(self.command, driven, hurried, self.steps))
         self._prepare(state, self.time + self.period)
 
-    def step_blind(self) -> Vector:
-        """Return the command for one more period in which states are stale.
+    def step_blind(self, steps: int = 1) -> Vector:
+        """Return the command for stale states, this many periods after the last one.
 
         The driver would go on applying the last torque. Instead, an estimate of the arm is braked.
         """
-        steps = 1 if self._blind else round(self._settings.state_timeout / self.period)
+        # After a long stall the estimate is worthless, and catching up would only take time.
+        steps = min(steps, round(2 * self._settings.state_timeout / self.period))
         self.time += steps * self.period
         state = self._reckoning.advance(self.command, steps)
         if not self._blind:

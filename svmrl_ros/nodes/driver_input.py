@@ -35,7 +35,7 @@ class DriverStates:
         self._timeout = settings.state_timeout
         self._heard_at = -float("inf")
         self._restarted_at = 0.0
-        self._blind_at = 0.0
+        self._blind_steps = 0
 
     @property
     def stale(self) -> bool:
@@ -59,7 +59,7 @@ class DriverStates:
                 newest, self.behind = sample, newest is not None
         now = time.monotonic()
         if newest is not None:
-            self._heard_at = now
+            self._heard_at, self._blind_steps = now, 0
         elif self._restarted_at < self._heard_at < now - self._timeout:
             self._restarted_at = now
             self.stream.restart()
@@ -67,13 +67,12 @@ class DriverStates:
 
     def blind_command(self, loop: Loop) -> Vector | None:
         """Return one command a period while states are stale, until the stop is complete."""
-        now = time.monotonic()
-        if not self.stale or now - self._blind_at < 0.9 * self._period:
+        # The estimate keeps to the wall clock, or late commands would brake too hard.
+        steps = int((time.monotonic() - self._heard_at) / self._period) - self._blind_steps
+        if not self.stale or steps < 1 or (self._blind_steps and loop.settled):
             return None
-        if self._blind_at > self._heard_at and loop.settled:
-            return None
-        self._blind_at = now
-        return loop.step_blind()
+        self._blind_steps += steps
+        return loop.step_blind(steps)
 
 
 class HeardCommands:

@@ -89,10 +89,11 @@ class Cell:
     def run(self, seconds, deaf=False):
         """Run on, and return positions, references and commands. Deaf, no state gets through."""
         first = len(self.log)
-        for step in range(round(seconds / self.period)):
+        stale = round(self.settings.state_timeout / self.period)
+        for step in range(1, round(seconds / self.period) + 1):
             sample = self.tick()
-            if deaf and step * self.period > self.settings.state_timeout:
-                self.send(self.loop.step_blind())
+            if deaf and step >= stale:
+                self.send(self.loop.step_blind(stale if step == stale else 1))
             elif not deaf and sample is not None and self.loop.mode is not Mode.INACTIVE:
                 self.answer(sample)
         rows = [(state.position, *rest) for state, *rest in self.log[first:]]

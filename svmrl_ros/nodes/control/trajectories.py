@@ -5,11 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rclpy.node import Node
-from rclpy.serialization import serialize_message
-from rosbags.typesys import Stores, get_typestore
 from trajectory_msgs.msg import JointTrajectory
 
 from svmrl_ros.arm.trajectory import Waypoints
@@ -17,19 +15,15 @@ from svmrl_ros.control.loop import Loop, Mode
 from svmrl_ros.control.planner import Planner, Range
 from svmrl_ros.control.route import Route
 from svmrl_ros.errors import InputError
-from svmrl_ros.experiment.recording import TRAJECTORY
 from svmrl_ros.experiment.setup import ControllerSettings, Task
 from svmrl_ros.files import MEGABYTE
-from svmrl_ros.nodes.messages import nanoseconds
+from svmrl_ros.nodes.control.trajectory_message import TrajectoryMessage
 from svmrl_ros.nodes.runtime import Inbox, reliable
 
 MAX_MEGABYTES = 20
 # A stamp further ahead comes from another clock than the states'.
 MAX_WAIT_SECONDS = 3600.0
 FIRST_LEAD_SECONDS = 0.02
-# A message that holds only names is smaller than this.
-_STOP_BYTES = 4096
-_TYPES = get_typestore(Stores.ROS2_HUMBLE)
 
 # Plans a route that leaves the given one at the given time.
 Request = Callable[[Route, float, Range], Route]
@@ -57,9 +51,7 @@ class Trajectories:
         self._planner = Planner(settings, loop.model)
         self._thread = ThreadPoolExecutor(1)
         self._job: _Job | None = None
-        self._waiting: deque[bytes] = deque(maxlen=10)
-        # The decoder is generated on first use, which must not be in the control loop.
-        _decode(serialize_message(JointTrajectory()))
+        self._waiting: deque[TrajectoryMessage] = deque(maxlen=10)
         self._task: Task | None = None
         self._repeats = 0
 
@@ -94,10 +86,15 @@ class Trajectories:
             self._finish(job)
 
     def _receive(self, raw: bytes) -> None:
-        if len(raw) > MAX_MEGABYTES * MEGABYTE:
-            self._notify(f"Trajectory rejected: it is past the limit of {MAX_MEGABYTES} MB.")
-        elif len(raw) > _STOP_BYTES or _decode(raw).points:
-            self._waiting.append(raw)
+        try:
+            if len(raw) > MAX_MEGABYTES * MEGABYTE:
+                raise InputError(f"it is past the limit of {MAX_MEGABYTES} MB.")
+            message = TrajectoryMessage(raw)
+        except InputError as error:
+            self._notify(f"Trajectory rejected: {error}")
+            return
+        if message.points:
+            self._waiting.append(message)
         elif self._loop.mode is Mode.TRACKING:
             # A message without points asks for a stop, which must not wait for any plan.
             self._waiting.clear()
@@ -135,12 +132,12 @@ class Trajectories:
 
         return request
 
-    def _from_message(self, raw: bytes) -> Request:
-        read = cache(lambda: _read(raw, self._loop.model.joints))
+    def _from_message(self, message: TrajectoryMessage) -> Request:
+        read = cache(lambda: message.waypoints(self._loop.model.joints))
 
         def request(base: Route, start: float, room: Range) -> Route:
-            stamp, waypoints = read()
-            start = self._start_of(stamp, waypoints, start)
+            waypoints = read()
+            start = self._start_of(message.stamp, waypoints, start)
             route = self._planner.plan(waypoints, base.at(start), start, room)
             self._repeats = 0
             return route
@@ -158,28 +155,3 @@ class Trajectories:
         if wanted > earliest + MAX_WAIT_SECONDS:
             raise InputError(f"its stamp lies more than an hour ahead, {advice}")
         return max(wanted, earliest)
-
-
-def _decode(raw: bytes) -> Any:
-    # rclpy's decoder is one long call, during which the control loop's thread could not run.
-    return _TYPES.deserialize_cdr(raw, TRAJECTORY.message_type)
-
-
-def _read(raw: bytes, joints: tuple[str, ...]) -> tuple[int, Waypoints]:
-    """Return a message's stamp and points."""
-    message = _decode(raw)
-    points = message.points
-    try:
-        waypoints = Waypoints.from_named(
-            joints,
-            message.joint_names,
-            [nanoseconds(point.time_from_start) * 1e-9 for point in points],
-            [point.positions for point in points],
-            [point.velocities for point in points],
-            [point.accelerations for point in points],
-        )
-    finally:
-        # Freeing them all at once would be such a call too.
-        while points:
-            points.pop()
-    return nanoseconds(message.header.stamp), waypoints

@@ -32,7 +32,7 @@ setup(
     ],
     install_requires=[
         "gymnasium>=1.0",
-        "joblib>=1.4",
+        "joblib>=1.3",
         "lz4",
         "matplotlib>=3.5",
         "mcap>=1.6",
@@ -40,7 +40,7 @@ setup(
         "pin>=2.6",
         "pybullet>=3.2",
         "PyYAML>=5.4",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "scipy>=1.8",
         "threadpoolctl>=3.1",
         "tqdm>=4.57",

@@ -12,8 +12,8 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.control.loop import Loop
 from svmrl_ros.control.state_stream import Sample, StateStream
 from svmrl_ros.experiment.setup import ControllerSettings
-from svmrl_ros.nodes.messages import nanoseconds
 from svmrl_ros.nodes.runtime import Inbox, best_effort
+from svmrl_ros.nodes.state_reader import StateReader
 
 # Room for a few periods of several publishers. Older states would only delay the newest.
 DEPTH = 12
@@ -30,7 +30,8 @@ class DriverStates:
     def __init__(self, node: Node, settings: ControllerSettings, model: ArmModel) -> None:
         self.stream = StateStream(model, 1 / settings.rate)
         self.behind = False
-        self.inbox = Inbox(node, JointState, settings.state_topic, best_effort(DEPTH))
+        self.inbox = Inbox(node, JointState, settings.state_topic, best_effort(DEPTH), raw=True)
+        self._reader = StateReader()
         self._period = 1 / settings.rate
         self._timeout = settings.state_timeout
         self._heard_at = -float("inf")
@@ -50,11 +51,10 @@ class DriverStates:
         """Take in what has come, and return the newest whole state of it."""
         newest, self.behind = None, False
         for _ in range(2 * DEPTH):
-            message = self.inbox.take()
-            if message is None:
+            raw = self.inbox.take()
+            if raw is None:
                 break
-            stamp = nanoseconds(message.header.stamp)
-            sample = self.stream.push(stamp, message.name, message.position, message.velocity)
+            sample = self.stream.push(*self._reader.read(raw))
             if sample is not None:
                 newest, self.behind = sample, newest is not None
         now = time.monotonic()

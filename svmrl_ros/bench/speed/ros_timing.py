@@ -42,9 +42,9 @@ def executors() -> list[str]:
 def latency_plan(folder: Path) -> Plan:
     """Return the nodes of the latency run, with a learner whose dictionary is full."""
     simulator = SimulatorSettings().updated({"imperfections.payload": 1.0})
-    # So low a threshold fills the dictionary, which the defaults do not on this path.
+    # So narrow a kernel fills the dictionary, which the defaults do not on this path.
     controller = ControllerSettings(urdf=IIWA, rate=RATE).updated(
-        {"feedforward.dictionary_size": ENTRIES, "feedforward.novelty": 1e-6}
+        {"feedforward.dictionary_size": ENTRIES, "feedforward.position_scale": 0.05}
     )
     simulation = Simulation(simulator, controller)
     simulation.run_episode()

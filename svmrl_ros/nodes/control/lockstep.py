@@ -12,8 +12,8 @@ from svmrl_ros.errors import SvmrlError
 from svmrl_ros.experiment.setup import build_task
 from svmrl_ros.nodes.control.session import Session
 from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by
-from svmrl_ros.nodes.messages import nanoseconds
 from svmrl_ros.nodes.runtime import Inbox, shield_loop
+from svmrl_ros.nodes.state_reader import StateFields, StateReader
 
 # A checkpoint from between two episodes resumes exactly, so one is taken inside long ones only.
 LONG_EPISODE_SECONDS = 60.0
@@ -29,7 +29,8 @@ class Lockstep:
         self._count = 0
         self._stamp = 0
         self._stops = 0
-        self._names: list[str] = []
+        self._reader = StateReader()
+        self._names: tuple[str, ...] = ()
         self._columns = np.zeros(0, np.intp)
 
     def run(self) -> None:
@@ -40,11 +41,12 @@ class Lockstep:
             session.callbacks.serve(0.02)
         shield_loop()
         # The simulator starts when it sees this subscription, so it comes last.
-        states = Inbox(session.node, JointStateMessage, session.settings.state_topic, KEEP_ALL)
+        topic = session.settings.state_topic
+        states = Inbox(session.node, JointStateMessage, topic, KEEP_ALL, raw=True)
         while not (session.signals.received or session.released):
             states.wait(0.02)
-            if (message := states.take()) is not None:
-                self._answer(message)
+            if (raw := states.take()) is not None:
+                self._answer(self._reader.read(raw))
             session.callbacks.serve_if_due()
         if self._count:
             outputs.send_diagnostics(self._stamp)
@@ -61,11 +63,11 @@ class Lockstep:
             and heard_by(session.node, outputs.diagnostics.publisher, recorder)
         )
 
-    def _answer(self, message: JointStateMessage) -> None:
+    def _answer(self, fields: StateFields) -> None:
         session, loop, task = self._session, self._session.loop, self._task
         started = time.perf_counter()
-        self._stamp = stamp = nanoseconds(message.header.stamp)
-        state = self._state(message)
+        self._stamp = stamp = fields.stamp
+        state = self._state(fields)
         step = self._count % task.steps
         stopped = step > 0 and loop.mode is Mode.HOLDING
         if step == 0:
@@ -87,14 +89,14 @@ class Lockstep:
         if step == task.steps - 1 or step * loop.period > LONG_EPISODE_SECONDS:
             session.save_if_due()
 
-    def _state(self, message: JointStateMessage) -> JointState:
-        if message.name != self._names:
+    def _state(self, fields: StateFields) -> JointState:
+        if fields.names != self._names:
             joints = self._session.loop.model.joints
-            if missing := [joint for joint in joints if joint not in message.name]:
+            if missing := [joint for joint in joints if joint not in fields.names]:
                 raise SvmrlError(f"the simulator's states lack {', '.join(missing)}.")
-            self._names = message.name
-            self._columns = np.array([message.name.index(joint) for joint in joints])
+            self._names = fields.names
+            self._columns = np.array([fields.names.index(joint) for joint in joints])
         return JointState(
-            np.asarray(message.position).take(self._columns),
-            np.asarray(message.velocity).take(self._columns),
+            np.array(fields.position).take(self._columns),
+            np.array(fields.velocity).take(self._columns),
         )

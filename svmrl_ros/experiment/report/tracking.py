@@ -29,6 +29,7 @@ class Episode(NamedTuple):
         steps: The number of states that had a reference.
         stopped: The controller braked and held the arm in it. Its reference is then the pose that
             it holds, so a small error says nothing about tracking.
+        moving_steps: In how many steps the reference moved.
     """
 
     number: int
@@ -37,17 +38,22 @@ class Episode(NamedTuple):
     steps: int
     complete: bool
     stopped: bool
+    moving_steps: int
     metrics: Metrics
 
 
 def telling_episodes(episodes: Sequence[Episode]) -> Sequence[Episode]:
-    """Return those that are complete and without a stop, or else the next best."""
+    """Return those that are complete, in motion and without a stop, or else the next best."""
     unstopped = [episode for episode in episodes if not episode.stopped]
-    return [episode for episode in unstopped if episode.complete] or unstopped or episodes[:1]
+    # A real arm waits between its paths, and the error of standing still would flatter it.
+    busiest = max((episode.moving_steps for episode in unstopped), default=0)
+    moving = [episode for episode in unstopped if 2 * episode.moving_steps >= busiest]
+    return [episode for episode in moving if episode.complete] or moving or episodes[:1]
 
 
 class _Sums(MetricSums):
     steps = 0
+    moving_steps = 0
     latest = -np.inf
 
 
@@ -85,6 +91,7 @@ class Tracking:
         for sums, rows in self._pieces(time):
             sums.add(error[rows], self._no_rows)
             sums.steps += len(time[rows])
+            sums.moving_steps += int(np.diff(reference[rows], axis=0).any(axis=1).sum())
             sums.latest = max(sums.latest, time[rows].max())
 
     def add_torque(self, time: Vector, torque: Matrix) -> None:
@@ -114,7 +121,7 @@ class Tracking:
                 end = end if complete else min(end, sums.latest + self._period(sums, start))
                 later = bisect_right(stop_ends, start + _ROUNDING)
                 stopped = later < len(stops) and bool(stops[later].start <= sums.latest)
-                facts = index + 1, start, end, sums.steps, complete, stopped
+                facts = index + 1, start, end, sums.steps, complete, stopped, sums.moving_steps
                 found.append(Episode(*facts, sums.metrics()))
         return found
 

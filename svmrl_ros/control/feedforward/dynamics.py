@@ -86,7 +86,7 @@ class DynamicsModel:
             excess = max(self._surprise / SURPRISE, 1.0) ** 2
             self._typical += self._period / TYPICAL_SECONDS / excess * (square - self._typical)
         self._krls.update(forecast, torque, self._noise + doubt + (excess - 1) * expected)
-        unexplained = min(max(error - forecast.variance, 0.0), 3 * self._noise)
+        unexplained = min(max(error - forecast.variance - doubt, 0.0), 3 * self._noise)
         self._noise += self._period / NOISE_SECONDS * (unexplained - self._noise)
         self._noise = min(max(self._noise, LEAST_NOISE), 1.0)
 

@@ -51,6 +51,6 @@ class VelocityNoise:
         self.level = np.maximum(saved_array(snapshot, "level", self.level.shape), self._least)
 
 
-def beyond(values: Vector, bound: Vector) -> Vector:
+def beyond(values: Vector, bound: Vector | float) -> Vector:
     """Return what is left of each value when up to `bound` of it is put down to noise."""
     return values - np.minimum(np.maximum(values, -bound), bound)

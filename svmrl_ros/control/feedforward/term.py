@@ -40,6 +40,8 @@ SLIGHT_DEVIATIONS = 2.5
 # An unplanned acceleration may be a bump or a sensor's glitch, so the torque that goes with it is
 # only known to this share. One beyond `acceleration_scale` teaches nothing.
 JOLT_ERROR = 0.3
+# The friction on a joint that sticks is whatever it takes, so its torque is known to this share.
+STUCK_ERROR = 0.5
 
 
 class LearnedFeedForward(Term):
@@ -171,11 +173,17 @@ class LearnedFeedForward(Term):
         )
         unseen = self._observer.inertia.dot(change[VELOCITY_DEVIATION] - deviation)
         torque = acting[COMMAND] - unseen - self._model.predict(*motion)
+        # The positions show a joint that sticks or slips back, however noisy the velocities are.
+        planned = mean[VELOCITY] * self._sharpness
+        moved = planned + change[POSITION_DEVIATION] * self._sharpness
+        stuck = (np.abs(planned) > 1) & (2 * moved * planned < planned * planned)
+        direction = np.where(stuck, np.tanh(beyond(moved, 1.0)), mean[DIRECTION])
+        doubt = (JOLT_ERROR * jolt) ** 2 + STUCK_ERROR**2 * bool(np.count_nonzero(stuck))
         self._dynamics.forget()
         yield True
-        forecast = self._dynamics.forecast(motion, mean[DIRECTION])
+        forecast = self._dynamics.forecast(motion, direction)
         yield True
-        self._dynamics.update(forecast, torque, (JOLT_ERROR * jolt) ** 2)
+        self._dynamics.update(forecast, torque, doubt)
         learned = self._dynamics.predict(self._ahead, self._direction) - self._predicted
         self._observer.hand_over(learned)
         self._history.shift_surplus(learned)

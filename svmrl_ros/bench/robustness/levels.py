@@ -95,5 +95,5 @@ IMPERFECTIONS: dict[str, Imperfection] = {
         (1.0, 6.0, 12.0, 16.0),
         _level("torque_lag", TORQUE_LAG),
     ),
-    "together": Imperfection("all at once", DRIVER_RATE, (0.25, 1.0), _together),
+    "together": Imperfection("the realistic levels", DRIVER_RATE, (0.25, 1.0), _together),
 }

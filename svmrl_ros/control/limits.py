@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from svmrl_ros.arm.model import ArmModel
 from svmrl_ros.arm.state import JointState, per_joint
 from svmrl_ros.arrays import Vector
+from svmrl_ros.control.feedback import MAX_DEFAULT_BANDWIDTH
 from svmrl_ros.settings import SettingError, Settings, setting
 
 VELOCITY_SHARE = 0.5
@@ -19,6 +20,8 @@ SLOW_METRES = 0.1
 FULL_TORQUE_SECONDS = 0.025
 ERROR_RADIANS = 0.3
 ERROR_METRES = 0.05
+# Typical friction, as a share of the torque limit.
+FRICTION_SHARE = 0.015
 MIN_BRAKING_SECONDS = 0.12
 # Braking plans on this share of the torque limit, and leaves the rest to gravity and feedback.
 BRAKING_SHARE = 0.5
@@ -56,7 +59,7 @@ class LimitSettings(Settings):
     )
     error: tuple[float, ...] = setting(
         (),
-        "The largest tracking error. By default 0.3 rad, or 0.05 m for a prismatic joint.",
+        "The largest tracking error. By default 0.3 rad (0.05 m), and up to 0.6 on a light wrist.",
         unit="rad",
         above=0.0,
     )
@@ -98,7 +101,7 @@ class Limits:
         self.torque_rate = given("torque_rate", self.torque / FULL_TORQUE_SECONDS)
         if not self.enforced:
             self.torque_rate = np.full(len(self.joints), np.inf)
-        self.error = given("error", np.where(model.prismatic, ERROR_METRES, ERROR_RADIANS))
+        self.error = given("error", self._default_error(model))
         ranged = model.lower < model.upper
         self.lower = np.maximum(given("lower", model.lower), np.where(ranged, model.lower, -np.inf))
         self.upper = np.minimum(given("upper", model.upper), np.where(ranged, model.upper, np.inf))
@@ -110,6 +113,14 @@ class Limits:
             )
         self.margin = np.minimum(settings.position_margin, (self.upper - self.lower) / 10)
         self._model = model
+
+    def _default_error(self, model: ArmModel) -> Vector:
+        """Allow up to twice the usual error on a wrist so light that friction makes it lag."""
+        usual = np.where(model.prismatic, ERROR_METRES, ERROR_RADIANS)
+        pose = np.clip(0.0, model.lower, model.upper)
+        stiffness = MAX_DEFAULT_BANDWIDTH**2 * np.diag(model.inertia(pose))
+        lag = FRICTION_SHARE * self.torque / np.maximum(stiffness, 1e-9)
+        return np.clip(lag, usual, np.where(model.prismatic, usual, 2 * usual))
 
     def _names(self, chosen: NDArray[np.bool_]) -> str:
         return ", ".join(compress(self.joints, chosen))

@@ -14,6 +14,11 @@ def test_the_defaults_are_cautious():
     assert np.concatenate(limits.path_range(np.zeros(1))) == pytest.approx([-1.95, 1.95])
 
 
+def test_only_a_very_light_joint_may_lag_further():
+    errors = [Limits(LimitSettings(), ArmModel(wheel(moment))).error for moment in (0.01, 1e-5)]
+    assert errors == [0.3, 0.6]
+
+
 def test_settings_narrow_the_urdfs_range_and_never_widen_it():
     limits = Limits(LimitSettings(lower=(-1.0,), upper=(5.0,)), ArmModel(wheel(0.5)))
     assert (limits.lower, limits.upper) == (-1, 2)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from svmrl_ros.arm.paths import default_path
 from svmrl_ros.arrays import Matrix
 from svmrl_ros.bench.csv_file import write_csv
-from svmrl_ros.bench.speed.ros_timing import IIWA
+from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.bringup.domain import private_domain
 from svmrl_ros.bringup.processes import Process, require_ros
 from svmrl_ros.bringup.simulation import NAMESPACE

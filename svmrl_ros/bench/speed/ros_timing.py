@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pybullet_data
 
 from svmrl_ros.arrays import Vector
+from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.bringup.domain import private_domain
 from svmrl_ros.bringup.plan import NodePlan, Plan, claim_folder
 from svmrl_ros.bringup.processes import POLL_SECONDS, Process
@@ -24,7 +24,6 @@ from svmrl_ros.experiment.simulation import Simulation
 
 RATE = 1000.0
 ENTRIES = 300
-IIWA = str(Path(pybullet_data.getDataPath()) / "kuka_iiwa" / "model.urdf")
 _STARTUP_SECONDS = 60.0
 _IN_NAMESPACE = ["--ros-args", "-r", f"__ns:={NAMESPACE}"]
 

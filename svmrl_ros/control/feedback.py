@@ -87,7 +87,8 @@ class ProportionalDerivative(Term):
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Follow the arm's inertia."""
         if self._model is not None:
-            self.gain = 2 * self._share * self._bandwidth * self._model.inertia(state.position)
+            self._full_gain = 2 * self._bandwidth * self._model.inertia(state.position)
+            self.gain = self._share * self._full_gain
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""

@@ -169,8 +169,7 @@ def test_beside_the_feed_forward_the_actions_fade():
 def test_on_a_driver_krls_q_beats_pd_within_the_torque_rate_limit(arm, data):
     errors = {}
     for controller in ("pd", "krls_q"):
-        # PD alone lags by more than the default limit on the iiwa's light wrist.
-        settings = {"controller": controller, "limits.error": 0.5}
+        settings = {"controller": controller}
         if arm == "panda":
             settings |= {"joint_count": 7, "limits.torque_rate": 1000.0}
         cell = Cell(real_arm(arm, data), settings, mismatch).activate()

@@ -19,7 +19,8 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/python -m compileall -q svmrl_ros
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Needs uv.
 lock:

@@ -57,7 +57,16 @@ setup(
             "ros-trajectory-msgs",
         ],
         "dask": ["distributed"],
-        "test": ["hypothesis", "import-linter", "mypy", "psutil", "pytest", "ruff", "types-PyYAML"],
+        "test": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "psutil",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": [

@@ -34,8 +34,6 @@ COMPARISONS = {
     "After 2 min at rest": (19, 0),
     "Then another new path": (20, 2),
 }
-# The other controllers may err by this much, in rad, or a light wrist would end their runs.
-BASELINE_ERROR_LIMIT = 1.0
 
 
 class Case(NamedTuple):
@@ -51,8 +49,6 @@ class Case(NamedTuple):
 def build(case: Case) -> Simulation:
     """Return the simulation of a case, or raise `InputError` if the arm cannot be controlled."""
     controller = ControllerSettings().updated(case._asdict())
-    if case.controller != "krls_ff":
-        controller = controller.updated({"limits.error": BASELINE_ERROR_LIMIT})
     return Simulation(SimulatorSettings(imperfections=mismatch(controller)), controller)
 
 

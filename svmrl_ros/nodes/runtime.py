@@ -141,11 +141,37 @@ class Callbacks:
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
         self._every = Every(period)
+        self._node = node
+        self._size = (0, 0)
+        self._wait_set: Any = None
 
     def serve_if_due(self) -> None:
         """Run at most one waiting callback, if a period has passed since the last look."""
-        if self._every.due():
+        if self._every.due() and self._anything_waits():
             self.serve()
+
+    def _anything_waits(self) -> bool:
+        # An executor takes most of a millisecond to find that it has nothing to do.
+        node = self._node
+        services = [service.handle for service in node.services]
+        subscriptions = [
+            subscription.handle
+            for subscription in node.subscriptions
+            if not isinstance(subscription.callback_group, Unattended)
+        ]
+        if self._size != (size := (len(subscriptions), len(services))):
+            self._size = size
+            self._wait_set = rclpy_implementation.WaitSet(
+                size[0], 0, 0, 0, size[1], 0, node.context.handle
+            )
+        wait_set = self._wait_set
+        wait_set.clear_entities()
+        for handle in services:
+            wait_set.add_service(handle)
+        for handle in subscriptions:
+            wait_set.add_subscription(handle)
+        wait_set.wait(0)
+        return any(wait_set.get_ready_entities(kind) for kind in ("service", "subscription"))
 
     def serve(self, seconds: float = 0.0) -> None:
         """Run at most one callback, waiting this long for one."""

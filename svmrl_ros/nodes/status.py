@@ -1,5 +1,6 @@
 """Telling people what a node does: on the terminal and on /diagnostics."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,8 @@ class Log:
     def __init__(self, node: Node) -> None:
         self._logger = node.get_logger()
         self._thread = ThreadPoolExecutor(1)
+        # rclpy's first message makes `inspect` index every module, which takes a tenth of a second.
+        inspect.stack()
 
     # rclpy ties a severity to the line that first logs, so each has a line of its own.
     def info(self, text: str) -> None:

@@ -107,7 +107,7 @@ def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
     node = Node("arm_sim")
     settings = read_settings(node, SimulatorSettings())
     arm = SimulatedArm(settings)
-    arm.begin_episode("nominal")
+    model, (position, velocity) = arm.model, arm.state
     states = node.create_publisher(JointState, STATES.name, reliable(1))
     commands = Inbox(node, Float64MultiArray, COMMANDS.name, reliable(1))
     message = JointStates(arm.model.joints)
@@ -117,7 +117,7 @@ def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
     period, due = 1 / settings.rate, time.perf_counter()
     while not (stopwatch.full or signals.received):
         arm.steps += 1
-        filled = message.filled(arm.stamp, *arm.state, arm.rig.applied_torque)
+        filled = message.filled(arm.stamp, position, velocity, 0 * velocity)
         while (left := due - time.perf_counter()) > 0:
             # A command that was too late for its own period can still come here.
             commands.wait(left)
@@ -132,9 +132,13 @@ def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
             stopwatch.stop()
             torque = np.array(command.data)
         if torque is not None:
-            # An echo's answer is no torque. Its arm is carried, so that both cost the same to step.
-            carried = arm.rig.true_model.gravity(arm.state.position)
-            arm.state = arm.rig.step(carried if arguments.carry else torque)
+            # One Euler step, since a real driver has no physics to compute. An echo's answer is no
+            # torque, so its arm is stepped at the same cost and stays where it is.
+            change = np.linalg.solve(
+                model.inertia(position), torque - model.bias(position, velocity)
+            )
+            velocity = velocity + (0.0 if arguments.carry else period) * change
+            position = position + period * velocity
     np.save(arguments.result, stopwatch.waits[round(WARM_UP_SECONDS * settings.rate) :])
 
 

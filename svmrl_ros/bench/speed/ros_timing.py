@@ -40,12 +40,11 @@ def executors() -> list[str]:
 
 def latency_plan(folder: Path) -> Plan:
     """Return the nodes of the latency run, with a learner whose dictionary is full."""
-    simulator = SimulatorSettings().updated({"imperfections.payload": 1.0})
     # So narrow a kernel fills the dictionary, which the defaults do not on this path.
     controller = ControllerSettings(urdf=IIWA, rate=RATE).updated(
         {"feedforward.dictionary_size": ENTRIES, "feedforward.position_scale": 0.05}
     )
-    simulation = Simulation(simulator, controller)
+    simulation = Simulation(SimulatorSettings(), controller)
     simulation.run_episode()
     if (size := simulation.loop.controller.dictionary_size) != ENTRIES:
         raise SvmrlError(f"the dictionary holds {size} entries, and not {ENTRIES}.")

@@ -18,6 +18,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from svmrl_ros.bringup.plan import CONFIG_NAME, claim_folder
 from svmrl_ros.experiment.bag.contents import Message
+from svmrl_ros.experiment.bag.courtesy import giving_way
 from svmrl_ros.experiment.recording import (
     COMMANDS,
     REFERENCE,
@@ -63,8 +64,7 @@ class Tap:
         messages, self._ahead = self._ahead, []
         take, name, clock = self._inbox.take_with_info, self._name, self._clock
         room = _BATCH_BYTES
-        while room > 0 and (taken := take()):
-            data, times = taken
+        for data, times in giving_way(iter(take, None)):
             # Not every middleware fills these in.
             arrival = times[clock] or until
             message = name, arrival, times["source_timestamp"] or arrival, data
@@ -73,6 +73,8 @@ class Tap:
                 break
             messages.append(message)
             room -= len(data)
+            if room <= 0:
+                break
         return messages
 
     @property

@@ -115,6 +115,7 @@ def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
     torque: Vector | None = None
     shield_loop()
     period, due = 1 / settings.rate, time.perf_counter()
+    damping = period * np.diag(model.damping)
     while not (stopwatch.full or signals.received):
         arm.steps += 1
         filled = message.filled(arm.stamp, position, velocity, 0 * velocity)
@@ -134,9 +135,8 @@ def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
         if torque is not None:
             # One Euler step, since a real driver has no physics to compute. An echo's answer is no
             # torque, so its arm is stepped at the same cost and stays where it is.
-            change = np.linalg.solve(
-                model.inertia(position), torque - model.bias(position, velocity)
-            )
+            net = torque - model.bias(position, velocity) - model.damping * velocity
+            change = np.linalg.solve(model.inertia(position) + damping, net)
             velocity = velocity + (0.0 if arguments.carry else period) * change
             position = position + period * velocity
     np.save(arguments.result, stopwatch.waits[round(WARM_UP_SECONDS * settings.rate) :])

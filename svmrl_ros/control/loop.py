@@ -162,7 +162,7 @@ class Loop:
             self.controller.pd.keep_within_rate(self.limiter.backlog)
             problem = self.monitor.stuck(self.time, self.limiter.saturated)
             if self.mode is Mode.TRACKING:
-                problem = self.monitor.violation(observation) or problem
+                problem = self.monitor.violation(self.time, observation) or problem
         if problem:
             self._undo.roll_back()
             self._fail(problem, state)

@@ -8,6 +8,8 @@ from svmrl_ros.control.term import Observation
 
 # One bad sample is a glitch, and this many in a row are the arm.
 PERSISTENCE = 3
+# While all is well, limits are checked this often. The room to stop allows for it.
+LOOK_SECONDS = 0.0035
 # A path may use the whole velocity limit, so the arm needs a little more to catch up.
 VELOCITY_ALLOWANCE = 1.1
 SATURATION_SECONDS = 0.2
@@ -33,6 +35,7 @@ class Monitor:
         self._velocity = VELOCITY_ALLOWANCE * limits.velocity
         self._fighting = FIGHTING_SHARE * limits.torque
         self._count = 0
+        self._next_look = time
         self._unsaturated_at = time
         self._still_at = position
         self._moved_at = -np.inf
@@ -62,8 +65,11 @@ class Monitor:
             )
         return ""
 
-    def violation(self, observation: Observation) -> str:
+    def violation(self, time: float, observation: Observation) -> str:
         """Say which limit on error, velocity or position the arm has passed, if any."""
+        if time < self._next_look and not self._count:
+            return ""
+        self._next_look = time + LOOK_SECONDS
         position, velocity = observation.state
         limits = self._limits
         stop = limits.stopping_place(observation.state)

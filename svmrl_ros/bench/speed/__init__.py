@@ -94,6 +94,7 @@ def _latency_rows(waits: dict[str, Vector]) -> list[Row]:
     measures = {
         "State to command, median, µs": lambda wait: 1e6 * np.median(wait),
         "State to command, 99th percentile, µs": lambda wait: 1e6 * np.percentile(wait, 99),
+        "State to command, longest, µs": lambda wait: 1e6 * wait.max(),
         "States not answered before the next, %": lambda wait: (
             100 * np.mean(wait > 1 / ros_timing.RATE)
         ),

@@ -50,6 +50,8 @@ def latency_plan(folder: Path) -> Plan:
         raise SvmrlError(f"the dictionary holds {size} entries, and not {ENTRIES}.")
     out = claim_folder(str(folder))
     save_checkpoint(out / "start.npz", simulation.checkpoint())
+    # A pause of the whole machine must count as latency, and not end the run in the guard's hands.
+    controller = replace(controller, stall_timeout=1.0, state_timeout=1.0)
     controller = replace(
         controller, load=str(out / "start.npz"), simulation="realtime", activate=True, recorded=True
     )

@@ -285,11 +285,22 @@ def test_stale_states_and_a_stall_without_a_guard_end_in_holding(tmp_path):
         assert cell.activate()
 
         control.node("svmrl_guard").kill()
-        cell.await_status("tracking", "The guard is not running")
+        before = cell.await_status("tracking", "The guard is not running")
         cell.ros.call(SetBool, "/sim/arm_sim/braked", data=True)
-        control.node("svmrl_controller").suspend()
-        cell.await_more(cell.states, 750)
-        control.node("svmrl_controller").resume()
+        controller = control.node("svmrl_controller")
+
+        def stall(states):
+            controller.suspend()
+            cell.await_more(cell.states, states)
+            controller.resume()
+
+        def counted():
+            now = {entry.key: entry.value for entry in cell.diagnostics[-1].status[0].values}
+            return all(int(now[k]) > int(before[k]) for k in ("missed_states", "skipped_learning"))
+
+        stall(25)
+        wait_for(counted, "the missed states to be counted")
+        stall(750)
         cell.await_status("holding", "its guard is dead")
         cell.ros.call(SetBool, "/sim/arm_sim/braked", data=False)
         cell.assert_held()

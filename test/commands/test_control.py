@@ -294,13 +294,15 @@ def test_stale_states_and_a_stall_without_a_guard_end_in_holding(tmp_path):
             cell.await_more(cell.states, states)
             controller.resume()
 
-        def counted():
-            now = {entry.key: entry.value for entry in cell.diagnostics[-1].status[0].values}
-            return all(int(now[k]) > int(before[k]) for k in ("missed_states", "skipped_learning"))
-
-        stall(25)
-        wait_for(counted, "the missed states to be counted")
         stall(750)
         cell.await_status("holding", "its guard is dead")
+
+        def counted_after_a_stall():
+            # The scheduler may hand over a short backlog state by state, so that none is missed.
+            stall(25)
+            now = cell.await_status("holding")
+            return all(int(now[k]) > int(before[k]) for k in ("missed_states", "skipped_learning"))
+
+        wait_for(counted_after_a_stall, "missed states to be counted")
         cell.ros.call(SetBool, "/sim/arm_sim/braked", data=False)
         cell.assert_held()

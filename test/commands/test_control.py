@@ -43,13 +43,24 @@ class Bench:
         self.ros = stack.enter_context(probe())
         (folder / "arm.urdf").write_text(ODD_ARM)
         parameters = self.file("driver", "arm_sim", DRAG | driver)
-        arguments = ("--realtime", "--urdf", "arm.urdf", "--ros-args", "--params-file", parameters)
-        self.driver = stack.enter_context(
-            Program(folder, "svmrl_ros.nodes.arm_sim", *arguments, environment=self.ros.environment)
+        self.arguments = (
+            "--realtime",
+            "--urdf",
+            "arm.urdf",
+            "--ros-args",
+            "--params-file",
+            parameters,
         )
+        self.start_driver()
         self.states = self.ros.collect(JointState, "/sim/joint_states", best_effort(50), raw=True)
         self.commands = self.ros.collect(Float64MultiArray, COMMANDS, raw=True)
         self.diagnostics = self.ros.collect(DiagnosticArray, "/sim/diagnostics")
+
+    def start_driver(self):
+        module, environment = "svmrl_ros.nodes.arm_sim", self.ros.environment
+        self.driver = self.stack.enter_context(
+            Program(self.folder, module, *self.arguments, environment=environment)
+        )
 
     def file(self, name, node, values):
         (self.folder / f"{name}.yaml").write_text(yaml.dump({node: {"ros__parameters": values}}))
@@ -215,7 +226,9 @@ def test_ctrl_c_holds_until_a_later_one_even_without_a_recorder(tmp_path):
         home = cell.position()
         rows = [",".join(map(str, [t, *(home + offset)])) for t, offset in ((0, 0.1), (9, 0.6))]
         (tmp_path / "path.csv").write_text("\n".join([f"time,{','.join(JOINTS)}", *rows]))
-        control = cell.control("--urdf", "arm.urdf", "--activate", "--trajectory", "path.csv")
+        control = cell.control(
+            "--urdf", "arm.urdf", "--activate", "--trajectory", "path.csv", stall_timeout=5.0
+        )
         cell.await_position(home + 0.1)
         control.node("recorder").kill()
         wait_for(lambda: (cell.position() > home + 0.15).all(), "the path")
@@ -278,9 +291,10 @@ def test_stale_states_and_a_stall_without_a_guard_end_in_holding(tmp_path):
     with bench(tmp_path) as cell:
         control = cell.control("--activate")
         cell.await_status("tracking")
-        cell.driver.signal_group(signal.SIGSTOP)
+        cell.driver.signal_group(signal.SIGTERM)
         cell.await_status("holding", "stale states")
-        cell.driver.signal_group(signal.SIGCONT)
+        assert cell.driver.wait() == 0
+        cell.start_driver()
         cell.assert_held()
         assert cell.activate()
 

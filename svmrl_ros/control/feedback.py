@@ -18,6 +18,12 @@ MAX_RATE_LAG = 0.3
 SOFTEST = 0.15
 SOFTEN_SECONDS = 0.005
 STIFFEN_SECONDS = 0.5
+# The most that w times the time between two commands may be, in rad. The loop is unstable from 1.
+MAX_SAMPLING_LAG = 0.5
+# The expected gap between commands shrinks by this many seconds a second. Errors decay faster.
+GAP_RECOVERY = 0.2
+# A softened loop takes up a load at this share of its w.
+LOAD_RATE = 0.25
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,29 @@ class ProportionalDerivative(Term):
         self.slope = per_joint("pd.slope", settings.slope or (self._bandwidth / 2,), joints.names)
         self._full_gain, self._full_slope = self.gain, self.slope
         self._frequency = 2 * float(self.slope.max())
-        self._share = 1.0
+        self._share = self._rate_share = self._gap_share = 1.0
+        self._expected_gap = self._harmless_gap = max(
+            joints.period, MAX_SAMPLING_LAG / self._frequency
+        )
+        self._load = self.torque
+
+    @property
+    def undersampled(self) -> bool:
+        """Whether the loop is softened because commands have been far apart."""
+        return self._gap_share < 1
+
+    def allow_for_gap(self, seconds: float) -> None:
+        """Lower w so that the loop stays stable if the next command acts as long as the last did.
+
+        With the share s of w, τ = s Kv (ė + sΛe) + (1 − s²) τ̄, where τ̄ is the recent mean of τ.
+        So the stiffness against a steady load stays as it was, and the arm does not sag.
+        """
+        rate = LOAD_RATE * self._gap_share * self._frequency
+        self._load = self._load - math.expm1(-rate * seconds) * (self.torque - self._load)
+        shrunk = self._expected_gap - GAP_RECOVERY * seconds
+        self._expected_gap = max(seconds - 1e-9, shrunk, self._harmless_gap)
+        self._gap_share = self._harmless_gap / self._expected_gap
+        self._scale()
 
     def keep_within_rate(self, backlog: float) -> None:
         """Lower w while the torque-rate limit holds the command back, and then restore it.
@@ -76,11 +104,15 @@ class ProportionalDerivative(Term):
         Args:
             backlog: The seconds that the command needs to reach the torque that was asked for.
         """
+        period, share = self.joints.period, self._rate_share
         if backlog * self._share * self._frequency > MAX_RATE_LAG:
-            share = max(self._share * math.exp(-self.joints.period / SOFTEN_SECONDS), SOFTEST)
+            self._rate_share = max(share * math.exp(-period / SOFTEN_SECONDS), SOFTEST)
         else:
-            share = min(self._share + self.joints.period / STIFFEN_SECONDS, 1.0)
-        if share != self._share:
+            self._rate_share = min(share + period / STIFFEN_SECONDS, 1.0)
+        self._scale()
+
+    def _scale(self) -> None:
+        if (share := min(self._rate_share, self._gap_share)) != self._share:
             self._share = share
             self.gain, self.slope = share * self._full_gain, share * self._full_slope
 
@@ -93,6 +125,8 @@ class ProportionalDerivative(Term):
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
         self.torque = self.gain.dot(observation.sliding_error)
+        if self._gap_share < 1:
+            self.torque = self.torque + (1 - self._gap_share**2) * self._load
         return self.torque
 
 

@@ -20,8 +20,6 @@ from svmrl_ros.control.undo import Undo
 
 # The time over which a torque that we inherit gives way to our own.
 BRIDGE_SECONDS = 0.1
-# After this many periods without a state, the arm has drifted enough to need that bridge.
-GAP_STEPS = 5
 # How long the arm takes to come to rest after its reference has.
 SETTLING_SECONDS = 0.3
 STALE = "stale states: none came for too long"
@@ -140,8 +138,7 @@ class Loop:
         if self._blind or not 0 <= time - self.time <= self._settings.state_timeout:
             time = self._after_silence(stamp, state)
         self.steps = max(round((time - self.time) / self.period), 1)
-        if self.steps > GAP_STEPS:
-            self._bridge_wanted = self.limits.enforced
+        self.controller.pd.allow_for_gap(self.steps * self.period)
         self.time = time
         return self._command(state, self._reference(state))
 
@@ -157,6 +154,7 @@ class Loop:
         driven, problem = True, ""
         if self.limits.enforced:
             driven = self.monitor.driven(self.time, state.position, self.controller.pd.torque)
+            driven = driven and not self.controller.pd.undersampled
             if driven and not observation.holding:
                 self._undo.before_learning()
             self.controller.pd.keep_within_rate(self.limiter.backlog)
@@ -215,7 +213,13 @@ class Loop:
 
     def _prepare(self, state: JointState, time: float) -> None:
         self._expected = (time, self.route.at(time))
-        self.controller.prepare(state, self.route.at(time + self._lead))
+        ahead = self.route.at(time + self._lead)
+        if self.controller.pd.undersampled:
+            # So soft a loop could not balance an upright link against gravity at the reference.
+            lead = self._lead + (self.steps - 1) * self.period / 2
+            ahead = self.route.at(time + lead)
+            ahead = ahead._replace(position=state.position + lead * state.velocity)
+        self.controller.prepare(state, ahead)
 
     def _command(self, state: JointState, reference: Reference) -> Vector:
         self.reference = reference

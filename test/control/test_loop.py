@@ -147,8 +147,24 @@ def test_a_short_gap_is_bridged(ur5):
     for _ in range(30):
         cell.tick()
     _, _, commands = cell.run(0.2)
-    assert commands[0] == pytest.approx(last)
+    assert (np.abs(commands[0] - last) < 0.02 * cell.loop.limits.torque).all()
     assert cell.loop.mode is Mode.TRACKING
+
+
+@pytest.mark.parametrize("every", [6, 15, 45])
+@pytest.mark.parametrize("controller", ["computed_torque", "krls_ff"])
+def test_the_arm_does_not_fall_when_few_states_are_answered(controller, every):
+    cell = Cell(real_arm("iiwa", None), {"controller": controller}, mismatch).activate()
+    cell.follow_default_path()
+    cell.run(0.5)
+    errors = []
+    for step in range(1, 3000):
+        sample = cell.tick()
+        if step % every == 0:
+            cell.answer(sample)
+            errors.append(cell.loop.reference.position - cell.position)
+    assert np.abs(errors)[:, :4].max() < 0.35
+    assert cell.loop.mode is Mode.TRACKING or np.abs(cell.rig.true_state.velocity).max() < 0.05
 
 
 @pytest.mark.parametrize("controller", ["pid", "krls_q", "krls_ff"])

@@ -70,7 +70,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            "svmrl = svmrl_ros.cli:main",
+            "svmrl = svmrl_ros.cli.main:main",
             *(f"{node} = svmrl_ros.nodes.{node}:main" for node in NODES),
         ]
     },

@@ -1,8 +1,8 @@
 """Start the svm_a2c node and a recorder. They stay up, so the training can be restarted."""
 
 from launch import LaunchDescription
-from svmrl_ros.bringup.launch import describe, simulation_nodes
-from svmrl_ros.bringup.training import OPTIONS, plan_training
+from svmrl_ros.cli.bringup.launch import describe, simulation_nodes
+from svmrl_ros.cli.bringup.training import OPTIONS, plan_training
 
 
 def generate_launch_description() -> LaunchDescription:

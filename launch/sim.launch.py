@@ -1,9 +1,9 @@
 """Simulate an arm under a controller at real speed, and record it."""
 
 from launch import LaunchDescription
-from svmrl_ros.bringup.launch import describe
-from svmrl_ros.bringup.simulation import OPTIONS
-from svmrl_ros.bringup.viewers import RVIZ, viewed_simulation
+from svmrl_ros.cli.bringup.launch import describe
+from svmrl_ros.cli.bringup.simulation import OPTIONS
+from svmrl_ros.cli.bringup.viewers import RVIZ, viewed_simulation
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -13,6 +13,8 @@ from svmrl_ros.errors import InputError
 
 SettingsT = TypeVar("SettingsT", bound="Settings")
 
+MAX_SEED = 2**32 - 1
+
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 

@@ -1,7 +1,7 @@
 import pytest
 from support.arms import wheel
 
-from svmrl_ros.cli import main
+from svmrl_ros.cli.main import main
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from svmrl_ros.experiment.setup import ControllerSettings, SimulatorSettings
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.sim.settings import SimulatorSettings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -2,7 +2,8 @@ import pytest
 import yaml
 from support.arms import TWO_LINK, real_arm
 
-from svmrl_ros.experiment.setup import ControllerSettings, build_model
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import build_model
 from svmrl_ros.files import CONFIG
 from svmrl_ros.parameter_files import node_values
 

@@ -4,15 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from svmrl_ros.bringup.configuration import read_config, with_file
+from svmrl_ros.cli.bringup.configuration import read_config, with_file
+from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import InputError
-from svmrl_ros.experiment.setup import (
-    TWO_LINK_CONFIG,
-    ControllerSettings,
-    SimulatorSettings,
-    two_link,
-)
 from svmrl_ros.parameter_files import node_values, parameter_file
+from svmrl_ros.sim.settings import TWO_LINK_CONFIG, SimulatorSettings, two_link
 
 NODES = {"svmrl_controller": ControllerSettings(), "arm_sim": SimulatorSettings()}
 

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from svmrl_ros.experiment.setup import ControllerSettings
+from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.settings import SettingError
 
 

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmrl_ros.arm.plant import DivergedError
 from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.mismatch import IIWA, REST, follow, mismatch
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
-from svmrl_ros.experiment.page import Page
-from svmrl_ros.experiment.recording import REPORT_NAME
-from svmrl_ros.experiment.setup import ControllerSettings, SimulatorSettings
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.recording.page import Page
+from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.sim.plant import DivergedError
+from svmrl_ros.sim.settings import SimulatorSettings
+from svmrl_ros.sim.simulation import Simulation
 
 FIRST_PATH, SECOND_PATH, THIRD_PATH = 0, 3, 8
 BASELINES = ("pd", "pid", "pd_sign", "krls_q")
@@ -64,7 +65,7 @@ def lap_errors(simulation: Simulation, laps: tuple[int, ...]) -> list[float]:
                 squares[lap:] = math.inf
                 break
             squares[lap] += error.dot(error)
-            position = simulation.arm.rig.true_state.position
+            position = simulation.arm.plant.true_state.position
     except DivergedError:
         squares[lap:] = math.inf
     return np.sqrt(squares / (steps * len(position))).tolist()

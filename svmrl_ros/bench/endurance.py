@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmrl_ros.arm.paths import PERIOD
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.mismatch import IIWA, REST, follow, mismatch
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
+from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import SvmrlError
-from svmrl_ros.experiment.page import Page, new_figure
-from svmrl_ros.experiment.recording import REPORT_NAME
-from svmrl_ros.experiment.setup import ControllerSettings, SimulatorSettings, two_link
-from svmrl_ros.experiment.simulation import Simulation
 from svmrl_ros.files import MEGABYTE
+from svmrl_ros.motion.paths import PERIOD
+from svmrl_ros.recording.page import Page, new_figure
+from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.sim.settings import SimulatorSettings, two_link
+from svmrl_ros.sim.simulation import Simulation
 
 # The laps of 10 s that make one round of each run.
 TWO_LINK = "two-link arm at 100 Hz, still for half of the time"
@@ -74,7 +75,7 @@ def _run_round(simulation: Simulation) -> Round:
     for step in range(len(step_times)):
         start = time.thread_time()
         command = loop.step(arm.stamp, arm.state)
-        error = loop.reference.position - arm.rig.true_state.position
+        error = loop.reference.position - arm.plant.true_state.position
         loop.finish()
         middle = time.thread_time()
         arm.step(command)

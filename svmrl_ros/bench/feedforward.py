@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from svmrl_ros.arm.state import Reference
 from svmrl_ros.arrays import Matrix
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
 from svmrl_ros.bench.tracking import COLOURS, Trace, median, metrics_of, pair, trace_episode
-from svmrl_ros.experiment.metrics import Metrics
-from svmrl_ros.experiment.page import Page, new_figure
-from svmrl_ros.experiment.recording import REPORT_NAME
-from svmrl_ros.experiment.setup import two_link
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.model.state import Reference
+from svmrl_ros.motion.metrics import Metrics
+from svmrl_ros.recording.page import Page, new_figure
+from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.sim.settings import two_link
+from svmrl_ros.sim.simulation import Simulation
 
 CONTROLLERS = ("pd", "pid", "computed_torque", "krls_ff")
 PLANTS: dict[str, dict[str, object]] = {

@@ -6,20 +6,21 @@ from pathlib import Path
 import numpy as np
 import pybullet_data
 
-from svmrl_ros.arm.paths import PERIOD, default_path
-from svmrl_ros.arm.rig import PlantSettings
-from svmrl_ros.arm.state import Reference
-from svmrl_ros.control.feedback import MAX_DEFAULT_BANDWIDTH
-from svmrl_ros.control.limits import Limits
-from svmrl_ros.experiment.setup import ControllerSettings, build_model
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import build_model
+from svmrl_ros.control.terms.feedback import MAX_DEFAULT_BANDWIDTH
+from svmrl_ros.model.limits import Limits
+from svmrl_ros.model.state import Reference
+from svmrl_ros.motion.paths import PERIOD, default_path
+from svmrl_ros.sim.imperfect_plant import Imperfections
+from svmrl_ros.sim.simulation import Simulation
 
 IIWA = str(Path(pybullet_data.getDataPath()) / "kuka_iiwa" / "model.urdf")
 # In a programme, a lap in which the arm stands still.
 REST = -1
 
 
-def mismatch(controller: ControllerSettings) -> PlantSettings:
+def mismatch(controller: ControllerSettings) -> Imperfections:
     """Return faults in proportion to the arm. The seed picks the heavy links and the delay.
 
     Each link is 20 % heavier or lighter, and the payload is 5 % of the moving mass. Friction is
@@ -33,7 +34,7 @@ def mismatch(controller: ControllerSettings) -> PlantSettings:
     felt = 1 / np.linalg.inv(model.inertia(middle)).diagonal()
     friction = np.minimum(0.015 * limits.torque, 0.1 * MAX_DEFAULT_BANDWIDTH**2 * felt)
     links = model.description.links
-    return PlantSettings(
+    return Imperfections(
         mass_error=tuple(np.random.default_rng(controller.seed).choice((-0.2, 0.2), len(felt))),
         payload=0.05 * sum(links[name].mass for name in model.description.carriers()),
         rotor_inertia=tuple(np.minimum(0.002 * limits.torque, 20 * felt)),

@@ -16,22 +16,17 @@ from tqdm import trange
 
 from svmrl_ros.arrays import Matrix
 from svmrl_ros.bench.sweep import count
-from svmrl_ros.bringup.processes import require_ros
+from svmrl_ros.cli.bringup.processes import require_ros
 from svmrl_ros.errors import InputError, SvmrlError
-from svmrl_ros.experiment.bag.contents import NANOSECONDS, Message, Topic
-from svmrl_ros.experiment.bag.mcap_output import TYPES
-from svmrl_ros.experiment.bag.notes import RunNotes
-from svmrl_ros.experiment.bag.reader import Bag
-from svmrl_ros.experiment.bag.writer import BagWriter
-from svmrl_ros.experiment.page import Page, cell_text
-from svmrl_ros.experiment.recording import (
-    COMMANDS,
-    REFERENCE,
-    REPORT_NAME,
-    STATES,
-    RecorderSettings,
-)
 from svmrl_ros.files import MEGABYTE
+from svmrl_ros.recording.bag.contents import NANOSECONDS, Message, Topic
+from svmrl_ros.recording.bag.mcap_output import TYPES
+from svmrl_ros.recording.bag.notes import RunNotes
+from svmrl_ros.recording.bag.reader import Bag
+from svmrl_ros.recording.bag.writer import BagWriter
+from svmrl_ros.recording.page import Page, cell_text
+from svmrl_ros.recording.settings import REPORT_NAME, RecorderSettings
+from svmrl_ros.topics import COMMANDS, REFERENCE, STATES
 
 RATE = 1000
 JOINTS = [f"arm_joint_{number}" for number in range(1, 8)]

@@ -13,20 +13,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from svmrl_ros.arm.paths import default_path
 from svmrl_ros.arrays import Matrix
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.mismatch import IIWA
-from svmrl_ros.bringup.domain import private_domain
-from svmrl_ros.bringup.processes import Process, require_ros
-from svmrl_ros.bringup.simulation import NAMESPACE
-from svmrl_ros.control.limits import Limits
+from svmrl_ros.cli.bringup.domain import private_domain
+from svmrl_ros.cli.bringup.processes import Process, require_ros
+from svmrl_ros.cli.bringup.simulation import NAMESPACE
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import build_model
 from svmrl_ros.errors import InputError, SvmrlError
-from svmrl_ros.experiment.bag.decoding import joint_samples
-from svmrl_ros.experiment.bag.reader import Bag
-from svmrl_ros.experiment.page import Page, cell_text
-from svmrl_ros.experiment.recording import COMMANDS, REFERENCE, REPORT_NAME, STATES
-from svmrl_ros.experiment.setup import ControllerSettings, build_model
+from svmrl_ros.model.limits import Limits
+from svmrl_ros.motion.paths import default_path
+from svmrl_ros.recording.bag.decoding import joint_samples
+from svmrl_ros.recording.bag.reader import Bag
+from svmrl_ros.recording.page import Page, cell_text
+from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.topics import COMMANDS, REFERENCE, STATES
 
 HEADER = (
     "Arm",

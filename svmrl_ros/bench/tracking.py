@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmrl_ros.arm.plant import DivergedError
 from svmrl_ros.arrays import Matrix
-from svmrl_ros.experiment.metrics import Metrics, tracking_metrics
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.motion.metrics import Metrics, tracking_metrics
+from svmrl_ros.sim.plant import DivergedError
+from svmrl_ros.sim.simulation import Simulation
 
 # Twice the error of a start from rest. An arm that is this far off has lost its path.
 LOST_RADIANS = 2.0
@@ -39,7 +39,7 @@ def trace_episode(simulation: Simulation, scenario: str = "nominal") -> Trace | 
 
     The error is that of the true position, so a noisy sensor does not hide how well it tracks.
     """
-    rig = simulation.arm.rig
+    plant = simulation.arm.plant
     errors, commands = [], []
     position = np.array(
         simulation.settings.start_position or simulation.settings.reference_position
@@ -50,7 +50,7 @@ def trace_episode(simulation: Simulation, scenario: str = "nominal") -> Trace | 
             error = desired - position
             if not max(map(abs, error.tolist())) < LOST_RADIANS:
                 return None
-            position = rig.true_state.position
+            position = plant.true_state.position
             errors.append(error)
             commands.append(command)
     except DivergedError:

@@ -5,18 +5,18 @@ from enum import Enum
 
 import numpy as np
 
-from svmrl_ros.arm.model import ArmModel
-from svmrl_ros.arm.state import JointState, Motion, Reference
 from svmrl_ros.arrays import Vector
-from svmrl_ros.control.controller import Controller
-from svmrl_ros.control.feedback import Integral
-from svmrl_ros.control.limits import Limits, TorqueLimiter
-from svmrl_ros.control.monitor import Monitor
-from svmrl_ros.control.reckoning import DeadReckoning
-from svmrl_ros.control.route import Braking, Route
+from svmrl_ros.control.safety.dead_reckoning import DeadReckoning
+from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.settings import LoopSettings
-from svmrl_ros.control.term import Joints, Outcome
-from svmrl_ros.control.undo import Undo
+from svmrl_ros.control.terms.feedback import Integral
+from svmrl_ros.control.terms.rollback import Undo
+from svmrl_ros.control.terms.term import Joints, Outcome
+from svmrl_ros.control.terms.torque_sum import Controller
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.limits import Limits, TorqueLimiter
+from svmrl_ros.model.state import JointState, Motion, Reference
+from svmrl_ros.motion.route import Braking, Route
 
 # The time over which a torque that we inherit gives way to our own.
 BRIDGE_SECONDS = 0.1

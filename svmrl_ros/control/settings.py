@@ -1,13 +1,15 @@
 """Which terms each controller's name selects, and the settings of those terms."""
 
+import re
 from dataclasses import dataclass
 
-from svmrl_ros.control.discrete_action import ActionSettings
-from svmrl_ros.control.feedback import PdSettings
-from svmrl_ros.control.feedforward import FeedForwardSettings
-from svmrl_ros.control.limits import LimitSettings
-from svmrl_ros.control.supervisor import SupervisorSettings
-from svmrl_ros.settings import Settings, group, setting
+from svmrl_ros.control.terms.action.term import ActionSettings
+from svmrl_ros.control.terms.feedback import PdSettings
+from svmrl_ros.control.terms.feedforward import FeedForwardSettings
+from svmrl_ros.control.terms.supervisor import SupervisorSettings
+from svmrl_ros.model.limits import LimitSettings
+from svmrl_ros.settings import MAX_SEED, SettingError, Settings, group, setting
+from svmrl_ros.topics import COMMANDS, STATES
 
 
 @dataclass(frozen=True)
@@ -91,3 +93,82 @@ class LoopSettings(ControlSettings):
         0.1, "States are stale after a gap this long.", unit="s", minimum=0.03, maximum=1.0
     )
     limits: LimitSettings = group(LimitSettings)
+
+
+@dataclass(frozen=True)
+class ControllerSettings(LoopSettings):
+    """The parameters of the `svmrl_controller` node. The defaults suit a real arm."""
+
+    urdf: str = setting(
+        "", "A URDF or xacro file. Empty: robot_description, or in simulation the two-link arm."
+    )
+    joints: tuple[str, ...] = setting(
+        (), "The joints to control, in command order. Empty: the URDF's, from base to tip."
+    )
+    joint_count: int = setting(
+        0, "Without `joints`, control only this many from the base. 0: all.", minimum=0
+    )
+    rotor_inertia: tuple[float, ...] = setting(
+        (0.0,),
+        "Each motor's inertia at its joint, which a URDF cannot hold.",
+        unit="kg m²",
+        minimum=0.0,
+        maximum=1e6,
+    )
+    trajectory: str = setting("", "A CSV file to follow after the first activation.")
+    repeats: int = setting(1, "How often a real arm follows that file.", minimum=1)
+    path: str = setting(
+        "default",
+        "What a simulated arm follows without a trajectory.",
+        choices=("default", "paper"),
+    )
+    episode_duration: float = setting(
+        0.0,
+        "The length of a simulated episode. 0: that of the trajectory, or else 10 s.",
+        unit="s",
+        minimum=0.0,
+        maximum=86_400.0,
+    )
+    seed: int = setting(0, "The seed of everything random.", minimum=0, maximum=MAX_SEED)
+    load: str = setting("", "A model.npz to carry on from.")
+    checkpoint_period: float = setting(
+        10.0, "The time between two saves of model.npz.", unit="s", minimum=0.1
+    )
+    state_topic: str = setting(STATES.name, "Where the driver publishes its states.")
+    command_topic: str = setting(COMMANDS.name, "Where it takes its commands.")
+    guard: bool = setting(True, "Work with a guard, and refuse activation without one.")
+    stall_timeout: float = setting(
+        0.07,
+        "The guard takes over when the controller is silent this long.",
+        unit="s",
+        minimum=0.03,
+        maximum=5.0,
+    )
+    activate: bool = setting(False, "Activate once states arrive.", per_run=True)
+    simulation: str = setting(
+        "none",
+        "The mode of the simulator. Beside one, Ctrl-C ends the node at once.",
+        choices=("none", "lockstep", "realtime"),
+        per_run=True,
+    )
+    recorded: bool = setting(False, "Wait for the recorder before starting.", per_run=True)
+    out: str = setting("", "The folder for model.npz. Empty: a new one in runs/.", per_run=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("state_topic", "command_topic"):
+            if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", getattr(self, name), re.ASCII):
+                raise SettingError(name, f"{getattr(self, name)!r} is not a ROS topic name.")
+
+    @property
+    def remappings(self) -> dict[str, str]:
+        """What points the other nodes at the driver's topics."""
+        topics = {STATES.name: self.state_topic, COMMANDS.name: self.command_topic}
+        return {ours: theirs for ours, theirs in topics.items() if ours != theirs}
+
+
+@dataclass(frozen=True)
+class GuardSettings(Settings):
+    """The parameters of the `svmrl_guard` node, which gets all else from the controller."""
+
+    out: str = setting("", "Obey the controller whose `out` is the same.", per_run=True)

@@ -16,17 +16,17 @@ from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool
 from tqdm import tqdm
 
-from svmrl_ros.bringup.simulation import NAMESPACE
+from svmrl_ros.cli.bringup.simulation import NAMESPACE
 from svmrl_ros.errors import SvmrlError
-from svmrl_ros.experiment.recording import COMMANDS, DESCRIPTION, STATES
-from svmrl_ros.experiment.setup import SimulatorSettings
-from svmrl_ros.experiment.simulation import SimulatedArm
-from svmrl_ros.experiment.stand_in import StandIn
 from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by, publish_surely
 from svmrl_ros.nodes.messages import JointStates, set_time
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import LATCHED, Callbacks, Inbox, best_effort, reliable, run_node
 from svmrl_ros.signals import Signals
+from svmrl_ros.sim.driver import SimulatedDriver
+from svmrl_ros.sim.settings import SimulatorSettings
+from svmrl_ros.sim.simulation import SimulatedArm
+from svmrl_ros.topics import COMMANDS, DESCRIPTION, STATES
 
 STARTUP_SECONDS = 60.0
 
@@ -108,7 +108,7 @@ class LockstepSimulator(Simulator):
             arm.begin_episode(scenario)
             for _ in self.running():
                 publish_surely(
-                    states, message.filled(arm.stamp, *arm.state, arm.rig.applied_torque)
+                    states, message.filled(arm.stamp, *arm.state, arm.plant.applied_torque)
                 )
                 self.tick(arm.stamp)
                 command = self._await(commands)
@@ -139,7 +139,9 @@ class FreeRunningSimulator(Simulator):
         """Run all episodes from the first command on, or until a signal comes."""
         node, settings, arm = self.node, self.settings, self.arm
         rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(2,)))
-        self._driver = driver = StandIn(arm.rig, arm.model, arm.state, settings.habits, rng)
+        self._driver = driver = SimulatedDriver(
+            arm.plant, arm.model, arm.state, settings.habits, rng
+        )
         qos: QoSProfile = (best_effort if settings.habits.best_effort else reliable)(10)
         self._publishers = [
             (node.create_publisher(JointState, STATES.name, qos), JointStates(names))
@@ -214,7 +216,7 @@ def _work(signals: Signals) -> int:
     try:
         kind(node, settings, arm, signals).run()
     finally:
-        arm.rig.close()
+        arm.plant.close()
     return signals.exit_status if settings.episode_duration else 0
 
 

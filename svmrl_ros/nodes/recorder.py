@@ -16,23 +16,17 @@ from pathlib import Path
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from svmrl_ros.bringup.plan import CONFIG_NAME, claim_folder
-from svmrl_ros.experiment.bag.contents import Message
-from svmrl_ros.experiment.bag.courtesy import giving_way
-from svmrl_ros.experiment.recording import (
-    COMMANDS,
-    REFERENCE,
-    STATES,
-    TOPICS,
-    RecordedTopic,
-    RecorderSettings,
-)
-from svmrl_ros.experiment.run_record import RunRecord
+from svmrl_ros.cli.bringup.plan import CONFIG_NAME, claim_folder
 from svmrl_ros.files import MEGABYTE
 from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import Callbacks, Inbox, best_effort, reliable, run_node
+from svmrl_ros.recording.bag.contents import Message
+from svmrl_ros.recording.bag.courtesy import giving_way
+from svmrl_ros.recording.run_record import RunRecord
+from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.signals import Signals
+from svmrl_ros.topics import COMMANDS, REFERENCE, STATES, TOPICS, RecordedTopic
 
 NAME = "recorder"
 # A kill loses one period of messages, plus the time for which the recorder was kept waiting.

@@ -13,23 +13,9 @@ from std_msgs.msg import Float64, Int64, Int64MultiArray, MultiArrayDimension
 from std_srvs.srv import Trigger
 from tqdm import tqdm
 
-from svmrl_ros.bringup.plan import CONFIG_NAME, claim_folder
-from svmrl_ros.discrete.training import Episode, Training
+from svmrl_ros.agents.training import Episode, Training
+from svmrl_ros.cli.bringup.plan import CONFIG_NAME, claim_folder
 from svmrl_ros.errors import InputError, SvmrlError
-from svmrl_ros.experiment.recording import (
-    EPISODE_RETURN,
-    EPISODE_STEPS,
-    METRICS_NAME,
-    POLICY,
-    REPORT_NAME,
-)
-from svmrl_ros.experiment.training import (
-    MODEL_NAME,
-    TrainerSettings,
-    numbered_policy,
-    save_outputs,
-    summary,
-)
 from svmrl_ros.nodes.delivery import (
     KEEP_ALL,
     PATIENCE_SECONDS,
@@ -40,7 +26,16 @@ from svmrl_ros.nodes.delivery import (
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import Callbacks, run_node
 from svmrl_ros.parameter_files import parameter_file
+from svmrl_ros.recording.settings import METRICS_NAME, REPORT_NAME
+from svmrl_ros.recording.training import (
+    MODEL_NAME,
+    TrainerSettings,
+    numbered_policy,
+    save_outputs,
+    summary,
+)
 from svmrl_ros.signals import Signals
+from svmrl_ros.topics import EPISODE_RETURN, EPISODE_STEPS, POLICY
 
 NAME = "svm_a2c"
 # Beyond this many states, a message with an entry for each would be mostly padding.

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from std_msgs.msg import String
 
-from svmrl_ros.experiment.recording import DESCRIPTION
-from svmrl_ros.experiment.setup import ControllerSettings, build_model, require_limits
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import build_model, require_limits
 from svmrl_ros.nodes.control.free_running import FreeRunning
 from svmrl_ros.nodes.control.lifecycle import ControllerNode
 from svmrl_ros.nodes.control.lockstep import Lockstep
@@ -14,6 +14,7 @@ from svmrl_ros.nodes.control.session import Session
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import LATCHED, Callbacks, Inbox, run_node
 from svmrl_ros.signals import Signals
+from svmrl_ros.topics import DESCRIPTION
 
 
 def _published_description(node: ControllerNode, callbacks: Callbacks, signals: Signals) -> str:

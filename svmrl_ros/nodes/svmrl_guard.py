@@ -11,7 +11,8 @@ from std_msgs.msg import Bool, Empty, Float64MultiArray, String
 from std_srvs.srv import Trigger
 
 from svmrl_ros.control.loop import Mode
-from svmrl_ros.experiment.setup import ControllerSettings, GuardSettings, build_loop, build_model
+from svmrl_ros.control.settings import ControllerSettings, GuardSettings
+from svmrl_ros.control.setup import build_loop, build_model
 from svmrl_ros.nodes.driver_input import DriverStates, HeardCommands
 from svmrl_ros.nodes.guard_orders import ENGAGED, HEARTBEAT, ORDERS, READY, Orders
 from svmrl_ros.nodes.messages import Commands

@@ -14,13 +14,13 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from svmrl_ros.arrays import Vector
-from svmrl_ros.experiment.recording import COMMANDS, STATES
-from svmrl_ros.experiment.setup import SimulatorSettings
-from svmrl_ros.experiment.simulation import SimulatedArm
 from svmrl_ros.nodes.messages import JointStates
 from svmrl_ros.nodes.parameters import read_settings
 from svmrl_ros.nodes.runtime import Inbox, best_effort, reliable, run_node, shield_loop
 from svmrl_ros.signals import Signals
+from svmrl_ros.sim.settings import SimulatorSettings
+from svmrl_ros.sim.simulation import SimulatedArm
+from svmrl_ros.topics import COMMANDS, STATES
 
 WARM_UP_SECONDS = 2.0
 

@@ -7,9 +7,9 @@ import pytest
 from svmrl_ros.bench.arm import runs
 from svmrl_ros.bench.arm.report import verdict
 from svmrl_ros.bench.arm.runs import ENTRANTS, FROM_REST, ON_PATH, Case, run_case
-from svmrl_ros.cli import main
-from svmrl_ros.experiment.setup import two_link
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.cli.main import main
+from svmrl_ros.sim.settings import two_link
+from svmrl_ros.sim.simulation import Simulation
 
 
 def short():

@@ -6,8 +6,8 @@ import pytest
 from support.arms import wheel
 
 from svmrl_ros import cli
-from svmrl_ros.arm.paths import PaperPath
 from svmrl_ros.bench import arms, endurance, feedforward
+from svmrl_ros.motion.paths import PaperPath
 
 
 def study(out, table, *options):

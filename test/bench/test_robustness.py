@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.signal import savgol_filter
 
-from svmrl_ros.arm.rig import PlantSettings
 from svmrl_ros.bench.robustness import levels
 from svmrl_ros.bench.robustness.report import write_report
 from svmrl_ros.bench.robustness.runs import Case, Cell, Results, cases, run_case
 from svmrl_ros.bench.tracking import LOST
-from svmrl_ros.cli import main
-from svmrl_ros.experiment.metrics import Metrics
+from svmrl_ros.cli.main import main
+from svmrl_ros.motion.metrics import Metrics
+from svmrl_ros.sim.imperfect_plant import Imperfections
 
 
 def test_the_realistic_levels_are_those_of_the_log(data):
@@ -42,12 +42,12 @@ def test_the_realistic_levels_are_those_of_the_log(data):
 
 def test_every_level_is_a_setting_of_the_plant_that_changes_it():
     plants = {
-        PlantSettings().updated(imperfection.changes(multiple))
+        Imperfections().updated(imperfection.changes(multiple))
         for imperfection in levels.IMPERFECTIONS.values()
         for multiple in imperfection.multiples
     }
     count = sum(len(imperfection.multiples) for imperfection in levels.IMPERFECTIONS.values())
-    assert len(plants - {PlantSettings()}) == count
+    assert len(plants - {Imperfections()}) == count
 
 
 def test_a_noisy_sensor_does_not_count_as_error():

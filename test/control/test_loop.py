@@ -5,21 +5,21 @@ from hypothesis import strategies as st
 from support.arms import ODD_ARM, REAL_ARMS, real_arm, wheel
 from support.driver import EPOCH, Cell, mismatch
 
-from svmrl_ros.arm.model import ArmModel
-from svmrl_ros.arm.state import JointState
-from svmrl_ros.arm.trajectory import Waypoints
 from svmrl_ros.control.loop import Mode
-from svmrl_ros.control.planner import Planner
-from svmrl_ros.control.settings import RECIPES
-from svmrl_ros.control.state_stream import StateStream
+from svmrl_ros.control.safety.state_stream import StateStream
+from svmrl_ros.control.settings import RECIPES, ControllerSettings
+from svmrl_ros.control.setup import build_loop
 from svmrl_ros.errors import InputError
-from svmrl_ros.experiment.setup import ControllerSettings, build_loop
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.state import JointState
+from svmrl_ros.motion.planner import Planner
+from svmrl_ros.motion.trajectory import Waypoints
 
 FRANKA = {"rate": 1000, "driver_adds_gravity": True, "limits.torque_rate": 900, "joint_count": 7}
 
 
 def kick(cell, velocity):
-    cell.rig.reset(JointState(cell.position, velocity + 0 * cell.home), np.random.default_rng(0))
+    cell.plant.reset(JointState(cell.position, velocity + 0 * cell.home), np.random.default_rng(0))
 
 
 @pytest.fixture
@@ -43,12 +43,12 @@ def test_the_guard_stops_an_arm_that_differs_from_its_urdf(arm, data):
     cell = Cell(real_arm(arm, data), plant=mismatch).activate()
     cell.cruise(0.5)
     start, last = cell.position, cell.driver.torque
-    assert np.abs(cell.rig.true_state.velocity).max() > 0.45
+    assert np.abs(cell.plant.true_state.velocity).max() > 0.45
     cell.hand_to_guard(after=0.1)
     assert cell.driver.torque == pytest.approx(last)
     positions, _, _ = cell.run(1.0)
     assert np.abs(positions - start).max() < 0.15
-    assert np.abs(cell.rig.true_state.velocity).max() < 0.01
+    assert np.abs(cell.plant.true_state.velocity).max() < 0.01
 
 
 def test_a_stop_brakes_without_turning_back(ur5):
@@ -66,7 +66,7 @@ def test_reactivation_holds_the_pose_that_the_arm_was_moved_to_meanwhile():
     cell = Cell(wheel(0.01)).activate()
     cell.loop.stop("asked")
     cell.driver.braked = True
-    cell.rig.reset(JointState(np.array([0.25]), np.zeros(1)), np.random.default_rng(0))
+    cell.plant.reset(JointState(np.array([0.25]), np.zeros(1)), np.random.default_rng(0))
     cell.run(0.5)
     cell.activate().run(0.2)
     cell.driver.braked = False
@@ -83,7 +83,7 @@ def test_once_settled_the_last_command_only_carries_the_arm(ur5, deaf):
         sample = cell.tick()
         cell.send(cell.loop.step_blind()) if deaf else cell.answer(sample)
     assert np.abs(cell.driver.torque).max() < 0.02
-    assert np.abs(cell.rig.true_state.velocity).max() < 0.02
+    assert np.abs(cell.plant.true_state.velocity).max() < 0.02
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_passed_limit_brakes_and_holds(limits, start, velocity, cause):
 def test_an_arm_that_is_driven_at_its_position_limit_stops_inside_it():
     cell = Cell(wheel(0.5), start=[1.0]).activate()
     far = np.array([[1.0], [1.7], [4.0]]), np.array([[0.0], [1.4], [1.4]])
-    unchecked = Planner(cell.settings.updated({"limits.torque_only": True}), cell.model)
+    unchecked = Planner(cell.settings.updated({"limits.torque_only": True}).limits, cell.model)
     cell.loop.follow(unchecked.plan(Waypoints(np.array([0, 1.0, 2.65]), *far), *cell.start()))
     positions, _, _ = cell.run(2.0)
     assert cell.loop.reason.startswith("position limit")
@@ -133,7 +133,7 @@ def test_a_gap_in_the_states_brakes_blind_and_ends_without_a_spike(ur5):
     cell.cruise(0.5)
     start = cell.position
     _, _, blind = cell.run(0.5, deaf=True)
-    assert np.abs(cell.rig.true_state.velocity).max() < 0.1
+    assert np.abs(cell.plant.true_state.velocity).max() < 0.1
     positions, _, commands = cell.run(0.5)
     assert cell.loop.reason.startswith("stale states")
     assert np.abs(positions - start).max() < 0.15
@@ -164,7 +164,7 @@ def test_the_arm_does_not_fall_when_few_states_are_answered(controller, every):
             cell.answer(sample)
             errors.append(cell.loop.reference.position - cell.position)
     assert np.abs(errors)[:, :4].max() < 0.35
-    assert cell.loop.mode is Mode.TRACKING or np.abs(cell.rig.true_state.velocity).max() < 0.05
+    assert cell.loop.mode is Mode.TRACKING or np.abs(cell.plant.true_state.velocity).max() < 0.05
 
 
 @pytest.mark.parametrize("controller", ["pid", "krls_q", "krls_ff"])
@@ -201,7 +201,7 @@ def test_a_kick_behind_a_tight_torque_rate_limit_dies_out(data):
     positions, _, commands = cell.run(1.2)
     assert np.abs(np.diff(commands, axis=0)).max() <= 0.9
     assert np.abs(positions - cell.home).max() < 0.2
-    assert np.abs(cell.rig.true_state.velocity).max() < 0.01
+    assert np.abs(cell.plant.true_state.velocity).max() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -263,7 +263,7 @@ def test_no_sequence_of_events_gives_a_torque_past_a_limit(controller, events):
             try:
                 points = Waypoints.from_named(model.joints, model.joints, values[:1], values[1:])
                 here = loop.route.at(loop.time), loop.time, loop.monitor.path_range
-                loop.follow(Planner(options, model).plan(points, *here))
+                loop.follow(Planner(options.limits, model).plan(points, *here))
             except InputError:
                 continue
         elif kind == "blind":

@@ -12,9 +12,9 @@ from std_msgs.msg import Float64MultiArray, Int64, String
 from support.bags import EPOCH, Parsed, made_up_run, read_by_rosbags
 from support.ros import PATIENCE, Program, probe, wait_for
 
-from svmrl_ros.experiment.bag.reader import Bag
 from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.runtime import LATCHED, best_effort, reliable
+from svmrl_ros.recording.bag.reader import Bag
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from std_srvs.srv import Trigger
 from support.own_tasks import FIRST_ACTION, FIRST_STATE, Room
 from support.ros import Program, probe, wait_for
 
-from svmrl_ros.discrete.settings import TrainingSettings
-from svmrl_ros.discrete.task import Task
-from svmrl_ros.discrete.training import Training
+from svmrl_ros.agents.settings import TrainingSettings
+from svmrl_ros.agents.task import Task
+from svmrl_ros.agents.training import Training
 from svmrl_ros.nodes.svm_a2c import policy_message
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pinocchio
 import pybullet_data
 
-from svmrl_ros.arm.model import GRAVITY
-from svmrl_ros.arm.state import JointState
-from svmrl_ros.arm.urdf import read_urdf
 from svmrl_ros.files import TWO_LINK_URDF
+from svmrl_ros.model.arm_model import GRAVITY
+from svmrl_ros.model.state import JointState
+from svmrl_ros.model.urdf import read_urdf
 
 TWO_LINK = read_urdf(TWO_LINK_URDF)
 REAL_ARMS = ("panda", "ur5", "iiwa", "dfki")

@@ -8,10 +8,11 @@ import numpy as np
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from svmrl_ros.experiment.bag.contents import Topic
-from svmrl_ros.experiment.bag.notes import RunNotes
-from svmrl_ros.experiment.bag.writer import BagWriter
-from svmrl_ros.experiment.recording import TOPICS, RecorderSettings
+from svmrl_ros.recording.bag.contents import Topic
+from svmrl_ros.recording.bag.notes import RunNotes
+from svmrl_ros.recording.bag.writer import BagWriter
+from svmrl_ros.recording.settings import RecorderSettings
+from svmrl_ros.topics import TOPICS
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 EPOCH = 1_800_000_000 * 10**9

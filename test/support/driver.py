@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from svmrl_ros.arm.model import ArmModel, joint_names
-from svmrl_ros.arm.paths import default_path
-from svmrl_ros.arm.rig import PlantSettings, Rig
-from svmrl_ros.arm.state import JointState
-from svmrl_ros.arm.trajectory import Waypoints
 from svmrl_ros.control.loop import Mode
-from svmrl_ros.control.planner import Planner
-from svmrl_ros.control.state_stream import StateStream
-from svmrl_ros.experiment.setup import ControllerSettings, build_loop
-from svmrl_ros.experiment.stand_in import HabitSettings, StandIn
+from svmrl_ros.control.safety.state_stream import StateStream
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import build_loop
+from svmrl_ros.model.arm_model import ArmModel, joint_names
+from svmrl_ros.model.state import JointState
+from svmrl_ros.motion.paths import default_path
+from svmrl_ros.motion.planner import Planner
+from svmrl_ros.motion.trajectory import Waypoints
+from svmrl_ros.sim.driver import HabitSettings, SimulatedDriver
+from svmrl_ros.sim.imperfect_plant import Imperfections, ImperfectPlant
 
 EPOCH = 1_700_000_000 * 10**9
 
@@ -41,19 +42,21 @@ class Cell:
             "command_delay": self.period,
             "gravity_compensation": self.settings.driver_adds_gravity,
         } | (plant(self.model) if callable(plant) else plant or {})
-        self.rig = Rig("rk4", self.model, urdf, PlantSettings().updated(imperfections), self.period)
+        self.plant = ImperfectPlant(
+            "rk4", self.model, urdf, Imperfections().updated(imperfections), self.period
+        )
         limits = self.loop.limits
         self.path = default_path(limits.lower, limits.upper, limits.velocity)
         self.home = self.path.at(0).position if start is None else np.array(start, float)
-        self.driver = StandIn(
-            self.rig,
+        self.driver = SimulatedDriver(
+            self.plant,
             self.model,
             JointState(self.home, 0 * self.home),
             HabitSettings().updated(habits or {}),
             np.random.default_rng(0),
         )
         self.stream = StateStream(self.model, self.period)
-        self.planner = Planner(self.settings, self.model)
+        self.planner = Planner(self.settings.limits, self.model)
         self.stamp = EPOCH
         self.log = []
         while self.tick() is None:
@@ -61,7 +64,7 @@ class Cell:
 
     @property
     def position(self):
-        return self.rig.true_state.position
+        return self.plant.true_state.position
 
     def tick(self):
         """Let the driver run for one period, and return the state that the loop would get."""
@@ -75,7 +78,7 @@ class Cell:
 
     def send(self, command):
         self.driver.command(command)
-        self.log.append((self.rig.true_state, self.loop.reference.position, command))
+        self.log.append((self.plant.true_state, self.loop.reference.position, command))
 
     def activate(self):
         self.loop.activate(*self.stream.latest, self.driver.torque)

@@ -12,7 +12,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from svmrl_ros.bringup.domain import private_domain
+from svmrl_ros.cli.bringup.domain import private_domain
 from svmrl_ros.nodes.runtime import reliable
 
 PATIENCE = 60.0

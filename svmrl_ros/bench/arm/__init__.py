@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from svmrl_ros.arm.rig import PLANTS
 from svmrl_ros.bench.arm.report import write_report
 from svmrl_ros.bench.arm.runs import TRAINING_EPISODES, Results, cases, run_case
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
-from svmrl_ros.experiment.recording import REPORT_NAME
+from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.sim.imperfect_plant import PLANTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from svmrl_ros.arm.paths import PERIOD
 from svmrl_ros.bench.arm.runs import ENTRANTS, STARTS, Results
 from svmrl_ros.bench.tracking import COLOURS
-from svmrl_ros.experiment.page import new_figure
+from svmrl_ros.motion.paths import PERIOD
+from svmrl_ros.recording.page import new_figure
 
 _DRAWN = ("lssvm_q", "krls_q", "pd", "krls_ff")
 _LABELS = {"error": "error (rad)", "torque": "torque (Nm)"}

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from svmrl_ros.bench.tracking import Trace, median, metrics_of, trace_episode
 from svmrl_ros.control.settings import RECIPES
-from svmrl_ros.experiment.metrics import Metrics
-from svmrl_ros.experiment.setup import two_link
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.motion.metrics import Metrics
+from svmrl_ros.sim.settings import two_link
+from svmrl_ros.sim.simulation import Simulation
 
 TRAINING_EPISODES = 20
 ON_PATH, FROM_REST = STARTS = ("on the reference", "from rest")

@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
+from svmrl_ros.agents.settings import ALGORITHM_NAMES
 from svmrl_ros.bench.randomwalk.report import write_report
 from svmrl_ros.bench.randomwalk.runs import cases, run_case
 from svmrl_ros.bench.randomwalk.step_cost import time_steps
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
-from svmrl_ros.discrete.settings import ALGORITHM_NAMES
-from svmrl_ros.experiment.recording import REPORT_NAME
+from svmrl_ros.recording.settings import REPORT_NAME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

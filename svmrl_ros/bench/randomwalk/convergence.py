@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from svmrl_ros.discrete.training import Training
+from svmrl_ros.agents.training import Training
 
 MAX_EPISODES = 500
 CONFIRMING_EPISODES = 10

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from svmrl_ros.bench.randomwalk import paper
 from svmrl_ros.bench.randomwalk.results import Estimate, Results, total
 from svmrl_ros.bench.randomwalk.runs import LEARNING_RATES, STARTS, svm_entrant
-from svmrl_ros.experiment.page import new_figure
+from svmrl_ros.recording.page import new_figure
 
 _AXIS_NAMES = {
     "episodes": "Episodes to converge, summed",

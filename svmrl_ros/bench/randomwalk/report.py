@@ -11,8 +11,8 @@ from svmrl_ros.bench.randomwalk.expected_return import ExpectedReturn
 from svmrl_ros.bench.randomwalk.results import Estimate, Results, mean, median, total
 from svmrl_ros.bench.randomwalk.step_cost import FEW_STATES, MANY_STATES, StepCost
 from svmrl_ros.bench.randomwalk.tasks import DETERMINISTIC, RANDOM
-from svmrl_ros.experiment.page import Page
-from svmrl_ros.experiment.recording import REPORT_NAME
+from svmrl_ros.recording.page import Page
+from svmrl_ros.recording.settings import REPORT_NAME
 
 _MEASURES = ("episodes", "steps", "accuracy")
 _EPISODES = "Episodes to converge"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
+from svmrl_ros.agents.settings import AgentSettings, SvmSettings, TrainingSettings
+from svmrl_ros.agents.task import Task
+from svmrl_ros.agents.training import Training
 from svmrl_ros.bench.randomwalk import paper
 from svmrl_ros.bench.randomwalk.convergence import CONFIRMING_EPISODES, MAX_EPISODES, converge
 from svmrl_ros.bench.randomwalk.expected_return import ExpectedReturn
 from svmrl_ros.bench.randomwalk.tasks import DETERMINISTIC, RANDOM, StudyTask, chain
-from svmrl_ros.discrete.settings import AgentSettings, SvmSettings, TrainingSettings
-from svmrl_ros.discrete.task import Task
-from svmrl_ros.discrete.training import Training
 
 LEARNING_RATES = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0)
 STARTS = ("zero", "logistic")

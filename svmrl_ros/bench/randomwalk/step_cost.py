@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmrl_ros.agents.training import Training
 from svmrl_ros.bench.randomwalk.runs import Entrant, training_on
 from svmrl_ros.bench.randomwalk.tasks import StudyTask, Tabulated, Transitions
-from svmrl_ros.discrete.training import Training
 
 FEW_STATES, MANY_STATES = 29, 290
 _STEPS = 1000

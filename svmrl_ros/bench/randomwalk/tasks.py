@@ -11,7 +11,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from gymnasium.spaces import Discrete
 
 from svmrl_ros.bench.randomwalk.convergence import ShortestPaths
-from svmrl_ros.discrete.random_walk import RandomWalk
+from svmrl_ros.discrete import RandomWalk
 
 # For each state and action: the probability, next state, reward and termination of each outcome.
 Transitions = dict[int, dict[int, list[tuple[float, int, float, bool]]]]

@@ -11,9 +11,9 @@ from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.robustness.levels import IMPERFECTIONS
 from svmrl_ros.bench.robustness.runs import STABLE_RADIANS, Cell, Results, axis
 from svmrl_ros.bench.tracking import COLOURS, LOST_RADIANS, pair
-from svmrl_ros.experiment.metrics import Metrics
-from svmrl_ros.experiment.page import Page, new_figure
-from svmrl_ros.experiment.recording import REPORT_NAME
+from svmrl_ros.motion.metrics import Metrics
+from svmrl_ros.recording.page import Page, new_figure
+from svmrl_ros.recording.settings import REPORT_NAME
 
 ALLOWED_RATIO = 1.1
 _COLUMNS = 4

@@ -10,9 +10,9 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.robustness.levels import IMPERFECTIONS
 from svmrl_ros.bench.tracking import LOST, median, metrics_of, trace_episode
 from svmrl_ros.control.settings import RECIPES
-from svmrl_ros.experiment.metrics import Metrics
-from svmrl_ros.experiment.setup import two_link
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.motion.metrics import Metrics
+from svmrl_ros.sim.settings import two_link
+from svmrl_ros.sim.simulation import Simulation
 
 EPISODES = 3
 STABLE_RADIANS = 0.5

@@ -13,10 +13,10 @@ from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.krls_speed import time_updates
 from svmrl_ros.bench.speed import ros_timing
 from svmrl_ros.bench.sweep import count
-from svmrl_ros.bringup.processes import require_ros
-from svmrl_ros.experiment.page import Page, cell_text, new_figure, png
-from svmrl_ros.experiment.recording import REPORT_NAME
-from svmrl_ros.experiment.setup import two_link
+from svmrl_ros.cli.bringup.processes import require_ros
+from svmrl_ros.recording.page import Page, cell_text, new_figure, png
+from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.sim.settings import two_link
 
 HEADER = ("What", "Ours", "Baseline", "Which baseline", "Ours / baseline")
 OURS = "krls_ff, with guard and recorder"

@@ -11,16 +11,18 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.mismatch import IIWA
-from svmrl_ros.bringup.domain import private_domain
-from svmrl_ros.bringup.plan import NodePlan, Plan, claim_folder
-from svmrl_ros.bringup.processes import POLL_SECONDS, Process
-from svmrl_ros.bringup.simulation import NAMESPACE, plan_simulation
+from svmrl_ros.checkpoint import save_checkpoint
+from svmrl_ros.cli.bringup.domain import private_domain
+from svmrl_ros.cli.bringup.plan import NodePlan, Plan, claim_folder
+from svmrl_ros.cli.bringup.processes import POLL_SECONDS, Process
+from svmrl_ros.cli.bringup.simulation import NAMESPACE, plan_simulation
+from svmrl_ros.control.settings import ControllerSettings, GuardSettings
 from svmrl_ros.errors import SvmrlError
-from svmrl_ros.experiment.bag.reader import Bag
-from svmrl_ros.experiment.checkpoint import save_checkpoint
-from svmrl_ros.experiment.recording import STATES, RecorderSettings
-from svmrl_ros.experiment.setup import ControllerSettings, GuardSettings, SimulatorSettings
-from svmrl_ros.experiment.simulation import Simulation
+from svmrl_ros.recording.bag.reader import Bag
+from svmrl_ros.recording.settings import RecorderSettings
+from svmrl_ros.sim.settings import SimulatorSettings
+from svmrl_ros.sim.simulation import Simulation
+from svmrl_ros.topics import STATES
 
 RATE = 1000.0
 ENTRIES = 300

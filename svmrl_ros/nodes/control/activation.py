@@ -6,7 +6,7 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.client import Client
 from rclpy.node import Node
 
-from svmrl_ros.control.state_stream import StateStream
+from svmrl_ros.control.safety.state_stream import StateStream
 from svmrl_ros.nodes.runtime import Unattended
 
 RATE_TOLERANCE = 1.25

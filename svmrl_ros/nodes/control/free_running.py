@@ -7,9 +7,9 @@ from functools import partial
 from std_srvs.srv import Trigger
 
 from svmrl_ros.control.loop import Mode
-from svmrl_ros.control.state_stream import Sample
+from svmrl_ros.control.safety.state_stream import Sample
+from svmrl_ros.control.setup import build_task
 from svmrl_ros.errors import SvmrlError
-from svmrl_ros.experiment.setup import build_task
 from svmrl_ros.nodes.control.activation import ActivationChecks
 from svmrl_ros.nodes.control.guard_link import GuardLink
 from svmrl_ros.nodes.control.session import Session

@@ -8,8 +8,8 @@ from rclpy.node import Node
 from rclpy.serialization import serialize_message
 from std_msgs.msg import Bool, Empty, String
 
-from svmrl_ros.arm.model import ArmModel
-from svmrl_ros.experiment.setup import ControllerSettings
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.nodes.delivery import await_delivery
 from svmrl_ros.nodes.guard_orders import ENGAGED, HEARTBEAT, ORDERS, READY, Orders
 from svmrl_ros.nodes.runtime import LATCHED, Inbox, best_effort, latched

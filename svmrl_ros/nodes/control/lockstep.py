@@ -6,10 +6,10 @@ import time
 import numpy as np
 from sensor_msgs.msg import JointState as JointStateMessage
 
-from svmrl_ros.arm.state import JointState
 from svmrl_ros.control.loop import Mode
+from svmrl_ros.control.setup import build_task
 from svmrl_ros.errors import SvmrlError
-from svmrl_ros.experiment.setup import build_task
+from svmrl_ros.model.state import JointState
 from svmrl_ros.nodes.control.session import Session
 from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by
 from svmrl_ros.nodes.runtime import Inbox, shield_loop

@@ -4,17 +4,18 @@ from pathlib import Path
 
 from std_srvs.srv import Trigger
 
-from svmrl_ros.arm.model import ArmModel
-from svmrl_ros.bringup.plan import dated_folder
+from svmrl_ros.cli.bringup.plan import dated_folder
 from svmrl_ros.control.loop import Mode
-from svmrl_ros.experiment.autosave import Autosave
-from svmrl_ros.experiment.setup import ControllerSettings, build_loop, take_checkpoint
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import build_loop, take_checkpoint
+from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.nodes.control.lifecycle import ControllerNode
 from svmrl_ros.nodes.control.outputs import Outputs
 from svmrl_ros.nodes.control.trajectories import Trajectories
 from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.runtime import Callbacks, Every, reliable
 from svmrl_ros.nodes.status import Log
+from svmrl_ros.recording.autosave import Autosave
 from svmrl_ros.signals import Signals
 
 

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory
 
-from svmrl_ros.arm.trajectory import Waypoints
 from svmrl_ros.control.loop import Loop, Mode
-from svmrl_ros.control.planner import Planner, Range
-from svmrl_ros.control.route import Route
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import Task
 from svmrl_ros.errors import InputError
-from svmrl_ros.experiment.setup import ControllerSettings, Task
 from svmrl_ros.files import MEGABYTE
+from svmrl_ros.motion.planner import Planner, Range
+from svmrl_ros.motion.route import Route
+from svmrl_ros.motion.trajectory import Waypoints
 from svmrl_ros.nodes.control.trajectory_message import TrajectoryMessage
 from svmrl_ros.nodes.runtime import Inbox, reliable
 
@@ -48,7 +49,7 @@ class Trajectories:
     ) -> None:
         self._inbox = Inbox(node, JointTrajectory, "~/joint_trajectory", reliable(10), raw=True)
         self._loop, self._notify = loop, notify
-        self._planner = Planner(settings, loop.model)
+        self._planner = Planner(settings.limits, loop.model, settings.driver_adds_gravity)
         self._thread = ThreadPoolExecutor(1)
         self._job: _Job | None = None
         self._waiting: deque[TrajectoryMessage] = deque(maxlen=10)

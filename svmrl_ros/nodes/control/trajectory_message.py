@@ -7,8 +7,8 @@ would stall the control loop until its guard takes over.
 import struct
 from collections.abc import Sequence
 
-from svmrl_ros.arm.trajectory import Waypoints
 from svmrl_ros.errors import InputError
+from svmrl_ros.motion.trajectory import Waypoints
 
 _LITTLE_ENDIAN_CDR = b"\0\1"
 _HEADER_BYTES = 4

@@ -1,0 +1,1 @@
+"""SVM-A2C and the other Gymnasium agents."""

@@ -1,0 +1,1 @@
+"""`svmrl`, with one module for each subcommand."""

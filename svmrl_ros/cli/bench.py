@@ -1,0 +1,48 @@
+"""Repeat one of the studies behind the figures in the docs."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from svmrl_ros.cli.bringup.plan import dated_folder
+from svmrl_ros.errors import InputError
+
+STUDIES = {
+    "arm": "the two-link study of Shah and Gopal, with every baseline",
+    "robustness": "every controller against noise, friction, delay and lag",
+    "feedforward": "krls_ff on a new path, with a payload and with noisy sensors",
+    "arms": "krls_ff on arms that differ from their URDF",
+    "endurance": "error, step time and memory over a long run",
+    "randomwalk": "the SVM-A2C study of An et al., and tasks with more actions",
+    "recording": "what a kill costs a recording, and a report on an hour at 1 kHz",
+    "stops": "holding, tracking and stopping over ROS, when the controller is killed or hangs",
+    "speed": "latency over ROS, and the cost of a KRLS update",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare each study with its options."""
+    studies = parser.add_subparsers(required=True, metavar="STUDY", dest="study")
+    for name, summary in STUDIES.items():
+        module = importlib.import_module(f"svmrl_ros.bench.{name}")
+        study = studies.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        study.add_argument(
+            "--out", metavar="DIR", help=f"an empty folder (default: runs/{name}-<date-time>)"
+        )
+        module.add_arguments(study)
+        study.set_defaults(run_study=module.main)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    """Run the study."""
+    try:
+        out = Path(arguments.out) if arguments.out else dated_folder(f"{arguments.study}-")
+        out.mkdir(parents=True, exist_ok=True)
+        if any(out.iterdir()):
+            raise InputError(f"{out}: already holds files. Give --out a new folder.")
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot write there: {error.strerror}.") from None
+    with threadpool_limits(1):
+        return arguments.run_study(arguments, out)

@@ -1,0 +1,18 @@
+"""Start the controller, its guard and a recorder beside a torque-controlled arm's driver."""
+
+import argparse
+
+from svmrl_ros.cli.bringup.hardware import OPTIONS, plan_control
+from svmrl_ros.cli.bringup.plan import add_options, given_options
+from svmrl_ros.cli.bringup.processes import execute_on_arm, require_ros
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add_options(parser, OPTIONS)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    """Control the arm until it is released."""
+    require_ros()
+    return execute_on_arm(plan_control(given_options(arguments, OPTIONS)))

@@ -1,0 +1,24 @@
+"""Start a simulated arm, a controller and a recorder, and leave a bag and a report."""
+
+import argparse
+
+from svmrl_ros.cli.bringup.plan import add_options, given_options
+from svmrl_ros.cli.bringup.processes import execute, require_ros
+from svmrl_ros.cli.bringup.simulation import OPTIONS, plan_simulation
+from svmrl_ros.recording.report.summary import metrics_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add_options(parser, OPTIONS)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    """Run the simulation, and print its error beside PD's."""
+    require_ros()
+    plan = plan_simulation(given_options(arguments, OPTIONS), launched=False)
+    status = execute(plan)
+    if (plan.out / "metrics.json").exists():
+        print(metrics_table(plan.out / "metrics.json"))
+        print(f"Report: {plan.out / 'report.html'}")
+    return status

@@ -1,0 +1,1 @@
+"""What keeps the arm safe: state checks, limits, stops and the handover to the guard."""

@@ -1,0 +1,155 @@
+"""The terms that feed the error back: the PD loop and its integral."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.limits import MAX_DEFAULT_BANDWIDTH
+from svmrl_ros.model.state import JointState, Reference, per_joint
+from svmrl_ros.settings import SettingError, Settings, setting
+
+# The phase lag in rad that the torque-rate limit may add at w before the loop softens.
+MAX_RATE_LAG = 0.3
+SOFTEST = 0.15
+SOFTEN_SECONDS = 0.005
+STIFFEN_SECONDS = 0.5
+# The most that w times the time between two commands may be, in rad. The loop is unstable from 1.
+MAX_SAMPLING_LAG = 0.5
+# The expected gap between commands shrinks by this many seconds a second. Errors decay faster.
+GAP_RECOVERY = 0.2
+# A softened loop takes up a load at this share of its w.
+LOAD_RATE = 0.25
+
+
+@dataclass(frozen=True)
+class PdSettings(Settings):
+    """The gains, which every controller shares."""
+
+    bandwidth: float = setting(
+        0.0,
+        "w in τ = M(q)(w²e + 2wė). 0 means a tenth of the rate, and at most 50.",
+        unit="rad/s",
+        minimum=0.0,
+        maximum=1000.0,
+    )
+    gain: tuple[float, ...] = setting(
+        (), "Kv in τ = Kv(ė + Λe), in place of the bandwidth.", unit="Nm s/rad", above=0.0
+    )
+    slope: tuple[float, ...] = setting((), "Λ, which goes with the gain.", unit="1/s", above=0.0)
+    integral_rate: float = setting(
+        2.5, "The integral term grows by this times the PD torque.", unit="1/s", minimum=0.0
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.gain) != bool(self.slope):
+            raise SettingError("gain", "give both gain and slope, or neither.")
+        if self.gain and self.bandwidth:
+            raise SettingError("bandwidth", "it has no effect while gain and slope are given.")
+
+
+class ProportionalDerivative(Term):
+    """τ = Kv c with c = ė + Λe (Shah and Gopal, section IV-A).
+
+    Without given gains, Kv = 2w M(q) and Λ = w/2, so that every joint of any arm answers like a
+    critically damped spring of frequency w.
+
+    Attributes:
+        gain: Kv in Nm s/rad, for the coming step.
+        slope: Λ in 1/s.
+    """
+
+    def __init__(self, settings: PdSettings, joints: Joints, model: ArmModel) -> None:
+        super().__init__(joints)
+        self._bandwidth = settings.bandwidth or min(0.1 / joints.period, MAX_DEFAULT_BANDWIDTH)
+        self._model = None if settings.gain else model
+        self.gain: Matrix = np.diag(per_joint("pd.gain", settings.gain or (0.0,), joints.names))
+        self.slope = per_joint("pd.slope", settings.slope or (self._bandwidth / 2,), joints.names)
+        self._full_gain, self._full_slope = self.gain, self.slope
+        self._frequency = 2 * float(self.slope.max())
+        self._share = self._rate_share = self._gap_share = 1.0
+        self._expected_gap = self._harmless_gap = max(
+            joints.period, MAX_SAMPLING_LAG / self._frequency
+        )
+        self._load = self.torque
+
+    @property
+    def undersampled(self) -> bool:
+        """Whether the loop is softened because commands have been far apart."""
+        return self._gap_share < 1
+
+    def allow_for_gap(self, seconds: float) -> None:
+        """Lower w so that the loop stays stable if the next command acts as long as the last did.
+
+        With the share s of w, τ = s Kv (ė + sΛe) + (1 − s²) τ̄, where τ̄ is the recent mean of τ.
+        So the stiffness against a steady load stays as it was, and the arm does not sag.
+        """
+        rate = LOAD_RATE * self._gap_share * self._frequency
+        self._load = self._load - math.expm1(-rate * seconds) * (self.torque - self._load)
+        shrunk = self._expected_gap - GAP_RECOVERY * seconds
+        self._expected_gap = max(seconds - 1e-9, shrunk, self._harmless_gap)
+        self._gap_share = self._harmless_gap / self._expected_gap
+        self._scale()
+
+    def keep_within_rate(self, backlog: float) -> None:
+        """Lower w while the torque-rate limit holds the command back, and then restore it.
+
+        A stiff loop behind a rate limit turns a large disturbance into a growing oscillation.
+
+        Args:
+            backlog: The seconds that the command needs to reach the torque that was asked for.
+        """
+        period, share = self.joints.period, self._rate_share
+        if backlog * self._share * self._frequency > MAX_RATE_LAG:
+            self._rate_share = max(share * math.exp(-period / SOFTEN_SECONDS), SOFTEST)
+        else:
+            self._rate_share = min(share + period / STIFFEN_SECONDS, 1.0)
+        self._scale()
+
+    def _scale(self) -> None:
+        if (share := min(self._rate_share, self._gap_share)) != self._share:
+            self._share = share
+            self.gain, self.slope = share * self._full_gain, share * self._full_slope
+
+    def prepare(self, state: JointState, ahead: Reference) -> None:
+        """Follow the arm's inertia."""
+        if self._model is not None:
+            self._full_gain = 2 * self._bandwidth * self._model.inertia(state.position)
+            self.gain = self._share * self._full_gain
+
+    def act(self, observation: Observation) -> Vector:
+        """Return Kv c."""
+        self.torque = self.gain.dot(observation.sliding_error)
+        if self._gap_share < 1:
+            self.torque = self.torque + (1 - self._gap_share**2) * self._load
+        return self.torque
+
+
+class Integral(Term):
+    """τ = k ∫ Kv c dt, bounded as a learned term is, and frozen while the arm is not driven."""
+
+    def __init__(self, settings: PdSettings, joints: Joints, pd: ProportionalDerivative) -> None:
+        super().__init__(joints)
+        self._step = settings.integral_rate * joints.period
+        self._pd = pd
+        self.stored = self.torque
+
+    def reset(self) -> None:
+        """Start from zero."""
+        self.stored = np.zeros_like(self.torque)
+
+    def act(self, observation: Observation) -> Vector:
+        """Return the integral, this step's share included."""
+        bound = self.joints.max_learned
+        grown = self.stored + self._step * self._pd.torque
+        self.torque = np.minimum(np.maximum(grown, -bound), bound)
+        return self.torque
+
+    def learn(self, observation: Observation, outcome: Outcome) -> None:
+        """Keep this step's share."""
+        if outcome.driven:
+            self.stored = self.torque

@@ -1,0 +1,105 @@
+"""The parts that a controller's torque is the sum of."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from svmrl_ros.arrays import Snapshot, Vector
+from svmrl_ros.model.state import JointState, Reference
+
+
+@dataclass(frozen=True)
+class Joints:
+    """What a term may know about the arm without a model.
+
+    Attributes:
+        names: The joints, in command order.
+        period: Seconds between two steps.
+        delay: Steps between a state and the start of the torque that answers it.
+        max_torque: The limit on the whole command, in Nm.
+        max_torque_rate: The limit on its change, in Nm/s. It may be infinite.
+        max_learned: The limit on all learned terms together, in Nm.
+    """
+
+    names: tuple[str, ...]
+    period: float
+    delay: float
+    max_torque: Vector
+    max_torque_rate: Vector
+    max_learned: Vector
+
+
+class Observation(NamedTuple):
+    """What a term acts on.
+
+    Attributes:
+        error: e = q_d − q in rad.
+        sliding_error: c = ė + Λe in rad/s, which the PD loop drives to zero.
+        holding: The arm is being stopped or held, so nothing may explore or learn.
+    """
+
+    state: JointState
+    reference: Reference
+    error: Vector
+    sliding_error: Vector
+    holding: bool
+
+
+class Outcome(NamedTuple):
+    """What became of a step.
+
+    Attributes:
+        command: The torque that was sent, after all limits, in Nm.
+        driven: The arm moves under our torque. When false, nothing may learn or integrate.
+        hurried: The next state is due, so costly updates must be left out.
+        steps: Periods since the step before: more than 1 when states were missed.
+    """
+
+    command: Vector
+    driven: bool = True
+    hurried: bool = False
+    steps: int = 1
+
+
+class Term:
+    """One summand of the torque. A step calls `prepare`, `act` and `learn`, in that order.
+
+    Only `act` lies between a state and its command, so all else belongs in the other two.
+    """
+
+    def __init__(self, joints: Joints) -> None:
+        self.joints = joints
+        self.torque: Vector = np.zeros(len(joints.names))
+
+    def reset(self) -> None:
+        """Forget the recent steps, because the next does not follow them. Keep what is learned."""
+
+    def prepare(self, state: JointState, ahead: Reference) -> None:
+        """Do the work of the coming step that does not need its state.
+
+        It may be called again before `act`, when that step comes at another time than expected.
+
+        Args:
+            state: The newest state so far.
+            ahead: The reference at the middle of the time in which the coming command will act.
+        """
+
+    def act(self, observation: Observation) -> Vector:
+        """Return this term's torque in Nm."""
+        return self.torque
+
+    def learn(self, observation: Observation, outcome: Outcome) -> None:
+        """Take in the step whose command has just been sent."""
+
+    @property
+    def dictionary_size(self) -> int:
+        """The number of samples that the term's largest kernel model keeps."""
+        return 0
+
+    def export_state(self) -> Snapshot:
+        """Return a copy of all that outlasts `reset`, the random generator included."""
+        return {}
+
+    def restore_state(self, snapshot: Snapshot) -> None:
+        """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""

@@ -1,1 +1,0 @@
-"""The in-process simulation, and what a run leaves behind."""

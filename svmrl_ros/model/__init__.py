@@ -1,0 +1,1 @@
+"""The arm: its description, rigid-body model, limits and joint state."""

@@ -1,0 +1,224 @@
+"""The rigid-body model of a fixed-base arm."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pinocchio
+
+from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.errors import InputError
+from svmrl_ros.model.description import Description, Joint, parse_description
+from svmrl_ros.model.state import per_joint
+from svmrl_ros.settings import SettingError
+
+# m/s², down the z axis of the URDF's root link.
+GRAVITY = 9.8
+
+
+def joint_names(urdf: str, source: str = "the URDF") -> tuple[str, ...]:
+    """Return the joints that a motor drives, from base to tip: neither fixed nor mimic."""
+    return _driven(parse_description(urdf, source))
+
+
+class ArmModel:
+    """τ = (M(q) + diag(rotor inertia)) q̈ + C(q, q̇) q̇ + g(q) for some joints of a URDF.
+
+    A mimic joint follows its leader. Any other joint stands still, at the position nearest to zero
+    until `place_other_joints` says otherwise. The equation leaves out the URDF's `<dynamics>`,
+    which is often a number that suits a simulator and not the arm's true friction.
+
+    Args:
+        urdf: The description as text. Its meshes are never opened.
+        joints: The joints to control, in any order. Empty means all of `joint_names`.
+        rotor_inertia: Each motor's inertia as its joint feels it, in kg m².
+        source: What errors call the description.
+
+    Attributes:
+        lower, upper: Position limits in rad. Infinite for a continuous joint, and both 0 for
+            another joint that has none in the URDF.
+        velocity_limit, effort_limit: In rad/s and Nm, and 0 where the URDF gives none.
+        damping, friction: From `<dynamics>`, in Nm s/rad and Nm.
+        other_joints: The joints of `joint_names` that are not in `joints`.
+        tree_joints: Every movable joint, in the order of `tree_position` and `tree_torque`.
+        coupling: S in (the velocity of the tree joints) = S q̇.
+    """
+
+    def __init__(
+        self,
+        urdf: str,
+        joints: Sequence[str] = (),
+        rotor_inertia: Sequence[float] = (0.0,),
+        source: str = "the URDF",
+    ) -> None:
+        self.urdf = urdf
+        self.description = parse_description(urdf, source)
+        self.joints = _chosen(self.description, joints, source)
+        self.other_joints = tuple(n for n in _driven(self.description) if n not in self.joints)
+        self.rotor_inertia = per_joint("rotor_inertia", rotor_inertia, self.joints)
+
+        movable = self.description.movable
+        ours = [movable[name] for name in self.joints]
+        self.lower = np.array([joint.lower for joint in ours])
+        self.upper = np.array([joint.upper for joint in ours])
+        self.velocity_limit = np.array([joint.velocity for joint in ours])
+        self.effort_limit = np.array([joint.effort for joint in ours])
+        self.damping = np.array([joint.damping for joint in ours])
+        self.friction = np.array([joint.friction for joint in ours])
+        self.continuous = np.array([joint.kind == "continuous" for joint in ours])
+        self.prismatic = np.array([joint.kind == "prismatic" for joint in ours])
+
+        self._build_tree()
+        self.tree_joints = tuple(self._tree.names)[1:]
+        self._rules = [_rule(movable, name) for name in self.tree_joints]
+        self.coupling = np.array(
+            [[factor * (leader == n) for n in self.joints] for leader, factor, _ in self._rules]
+        )
+        self._coupled = self.tree_joints != self.joints
+        self._rotor_matrix = np.diag(self.rotor_inertia)
+        self._has_rotors = bool(self.rotor_inertia.any())
+        self._others = {
+            name: min(max(0.0, movable[name].lower), movable[name].upper)
+            for name in self.other_joints
+        }
+        self._place()
+        self._check_inertia(source)
+
+    def place_other_joints(self, positions: Mapping[str, float]) -> None:
+        """Say where some of `other_joints` are. Other names and NaN are passed over."""
+        moved = {
+            name: position
+            for name, position in positions.items()
+            if self._others.get(name, position) != position and abs(position) < 1e9
+        }
+        if moved:
+            self._others.update(moved)
+            self._place()
+
+    def tree_position(self, position: Vector) -> Vector:
+        """Return the position of every one of `tree_joints`."""
+        return self.coupling.dot(position) + self._rest if self._coupled else position
+
+    def tree_torque(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
+        """Return the torque on every one of `tree_joints` that moves the links so, rotors aside."""
+        if self._coupled:
+            position = self.coupling.dot(position) + self._rest
+            velocity, acceleration = self.coupling.dot(velocity), self.coupling.dot(acceleration)
+        return pinocchio.rnea(self._tree, self._data, position, velocity, acceleration)
+
+    def inverse_dynamics(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
+        """Return the torque in Nm that gives this acceleration."""
+        torque = self.tree_torque(position, velocity, acceleration)
+        if self._coupled:
+            torque = torque.dot(self.coupling)
+        return torque + self.rotor_inertia * acceleration if self._has_rotors else torque
+
+    def bias(self, position: Vector, velocity: Vector) -> Vector:
+        """Return C(q, q̇) q̇ + g(q) in Nm."""
+        if not self._coupled:
+            return pinocchio.nonLinearEffects(self._tree, self._data, position, velocity)
+        return pinocchio.nonLinearEffects(
+            self._tree, self._data, self.tree_position(position), self.coupling.dot(velocity)
+        ).dot(self.coupling)
+
+    def gravity(self, position: Vector) -> Vector:
+        """Return the torque in Nm that holds the arm still."""
+        position = self.tree_position(position)
+        torque = pinocchio.computeGeneralizedGravity(self._tree, self._data, position)
+        return torque.dot(self.coupling) if self._coupled else torque
+
+    def inertia(self, position: Vector) -> Matrix:
+        """Return the symmetric inertia matrix in kg m², rotors included."""
+        matrix = pinocchio.crba(self._tree, self._data, self.tree_position(position))
+        if self._coupled:
+            matrix = self.coupling.T.dot(matrix).dot(self.coupling)
+        # Pinocchio's bindings turn a 1 × 1 matrix into a vector, and the sum turns it back.
+        return matrix + self._rotor_matrix
+
+    def changed(self, description: Description) -> "ArmModel":
+        """Return the model of this arm with other masses or further fixed links."""
+        model = copy.copy(self)
+        model.description, model._others = description, dict(self._others)
+        model._build_tree()
+        return model
+
+    def heavier(self, factors: Vector) -> "ArmModel":
+        """Return the model in which the body on each joint has its mass and inertia scaled."""
+        links = dict(self.description.links)
+        for name, carrier in self.description.carriers().items():
+            if carrier in self.joints:
+                factor, link = float(factors[self.joints.index(carrier)]), links[name]
+                inertia = tuple(factor * entry for entry in link.inertia)
+                links[name] = dataclasses.replace(link, mass=factor * link.mass, inertia=inertia)
+        return self.changed(Description(links, self.description.joints))
+
+    def link_poses(self, position: Vector) -> dict[str, Matrix]:
+        """Return the 4 × 4 pose of each link in the frame of the root link."""
+        pinocchio.framesForwardKinematics(self._tree, self._data, self.tree_position(position))
+        return {
+            frame.name: np.array(pose.homogeneous)
+            for frame, pose in zip(self._tree.frames, self._data.oMf, strict=True)
+            if frame.type == pinocchio.FrameType.BODY
+        }
+
+    def _build_tree(self) -> None:
+        self._tree = pinocchio.buildModelFromXML(self.description.to_urdf())
+        self._tree.gravity.linear = np.array([0.0, 0.0, -GRAVITY])
+        self._data = self._tree.createData()
+
+    def _place(self) -> None:
+        self._rest = np.array(
+            [factor * self._others.get(name, 0.0) + offset for name, factor, offset in self._rules]
+        )
+
+    def _check_inertia(self, source: str) -> None:
+        # An arbitrary pose, because a straight arm of point masses is singular for good reason.
+        inertia = self.inertia(np.sin(np.arange(1.0, len(self.joints) + 1)))
+        movable = self.description.movable
+        for index, name in enumerate(self.joints):
+            moved = f'{source}: link "{movable[name].child}", which joint "{name}" moves,'
+            if self._tree.inertias[self.tree_joints.index(name) + 1].mass <= 0:
+                raise InputError(
+                    f"{moved} has no mass. Give it an <inertial>, "
+                    "or leave the joint out of the setting `joints`."
+                )
+            block = inertia[: index + 1, : index + 1]
+            if np.linalg.eigvalsh(block)[0] <= 1e-13 * max(block.max(), 1e-3):
+                raise InputError(
+                    f"{moved} has no inertia of its own about that joint. "
+                    "Correct its <inertia>, or give the setting `rotor_inertia`."
+                )
+
+
+def _driven(description: Description) -> tuple[str, ...]:
+    return tuple(name for name, joint in description.movable.items() if joint.mimic is None)
+
+
+def _chosen(description: Description, joints: Sequence[str], source: str) -> tuple[str, ...]:
+    driven = _driven(description)
+    if not driven:
+        raise InputError(f"{source}: every movable joint is a mimic joint, so none can be driven.")
+    kinds = {j.name: "a mimic joint" if j.mimic else "a fixed joint" for j in description.joints}
+    for index, name in enumerate(joints):
+        if name not in driven:
+            raise SettingError(
+                "joints",
+                f'"{name}" is {kinds.get(name, "not a joint")} of {source}. '
+                f"Its movable joints are {', '.join(driven)}.",
+            )
+        if name in joints[:index]:
+            raise SettingError("joints", f'"{name}" is listed twice.')
+    return tuple(joints) or driven
+
+
+def _rule(movable: Mapping[str, Joint], name: str) -> tuple[str, float, float]:
+    """Return the leader, factor and offset that give a joint's position, through any mimics."""
+    factor, offset = 1.0, 0.0
+    while name in movable and (mimic := movable[name].mimic):
+        name, factor, offset = (
+            mimic.joint,
+            factor * mimic.multiplier,
+            offset + factor * mimic.offset,
+        )
+    return name, factor, offset

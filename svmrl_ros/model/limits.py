@@ -1,0 +1,208 @@
+"""The limits of an arm, from its URDF and the settings."""
+
+import math
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.state import JointState, per_joint
+from svmrl_ros.settings import SettingError, Settings, setting
+
+# Above this the margin for a late command shrinks to a few ms, whatever the rate.
+MAX_DEFAULT_BANDWIDTH = 50.0
+VELOCITY_SHARE = 0.5
+# The velocity limit, per second, of a joint that has none in the URDF.
+SLOW_RADIANS = 1.0
+SLOW_METRES = 0.1
+FULL_TORQUE_SECONDS = 0.025
+ERROR_RADIANS = 0.3
+ERROR_METRES = 0.05
+# Typical friction, as a share of the torque limit.
+FRICTION_SHARE = 0.015
+MIN_BRAKING_SECONDS = 0.12
+# Braking plans on this share of the torque limit, and leaves the rest to gravity and feedback.
+BRAKING_SHARE = 0.5
+REACTION_SECONDS = 0.02
+# A step's change stays this far inside the limit, so that rounding cannot carry it past.
+_INSIDE = 1 - 1e-9
+
+
+@dataclass(frozen=True)
+class LimitSettings(Settings):
+    """What the arm may do. A list holds one value for all joints, or one for each."""
+
+    torque: tuple[float, ...] = setting(
+        (), "The largest command. By default the URDF's effort limit.", unit="Nm", above=0.0
+    )
+    torque_rate: tuple[float, ...] = setting(
+        (),
+        "The fastest change of the command. By default the torque limit in 25 ms.",
+        unit="Nm/s",
+        above=0.0,
+    )
+    velocity: tuple[float, ...] = setting(
+        (),
+        "The highest speed. By default half the URDF's, or 1 rad/s (0.1 m/s) where it has none.",
+        unit="rad/s",
+        above=0.0,
+    )
+    lower: tuple[float, ...] = setting((), "The lowest position, if above the URDF's.", unit="rad")
+    upper: tuple[float, ...] = setting((), "The highest position, if below the URDF's.", unit="rad")
+    position_margin: float = setting(
+        0.05,
+        "How far a path keeps from the position limits, and at most a tenth of the range.",
+        unit="rad",
+        minimum=0.0,
+    )
+    error: tuple[float, ...] = setting(
+        (),
+        "The largest tracking error. By default 0.3 rad (0.05 m), and up to 0.6 on a light wrist.",
+        unit="rad",
+        above=0.0,
+    )
+    learned_share: float = setting(
+        0.25, "The share of the torque limit that learned terms may use.", above=0.0, maximum=1.0
+    )
+    torque_only: bool = setting(
+        False, "Switch off every limit but that on torque. Only a simulation accepts this."
+    )
+
+
+class Limits:
+    """Each limit as one value per joint.
+
+    Attributes:
+        lower, upper: The positions that the arm must never pass.
+        margin: How far inside them a path stays.
+    """
+
+    def __init__(self, settings: LimitSettings, model: ArmModel) -> None:
+        def given(name: str, default: Vector) -> Vector:
+            values = getattr(settings, name)
+            return per_joint(f"limits.{name}", values, model.joints) if values else default
+
+        self.joints = model.joints
+        self.units = ["m" if sliding else "rad" for sliding in model.prismatic]
+        self.enforced = not settings.torque_only
+        self.torque = given("torque", model.effort_limit)
+        if unknown := self._names(self.torque <= 0):
+            raise SettingError(
+                "limits.torque",
+                f"the URDF gives no effort limit for {unknown}. "
+                "Set limits.torque, or add <limit effort=...> to the URDF.",
+            )
+        slow = np.where(model.prismatic, SLOW_METRES, SLOW_RADIANS)
+        half = VELOCITY_SHARE * model.velocity_limit
+        self.velocity = given("velocity", np.where(half > 0, half, slow))
+        self.learned = settings.learned_share * self.torque
+        self.torque_rate = given("torque_rate", self.torque / FULL_TORQUE_SECONDS)
+        if not self.enforced:
+            self.torque_rate = np.full(len(self.joints), np.inf)
+        self.error = given("error", self._default_error(model))
+        ranged = model.lower < model.upper
+        self.lower = np.maximum(given("lower", model.lower), np.where(ranged, model.lower, -np.inf))
+        self.upper = np.minimum(given("upper", model.upper), np.where(ranged, model.upper, np.inf))
+        if stuck := self._names(self.lower >= self.upper):
+            raise SettingError(
+                "limits.lower",
+                f"the position limits leave no room for {stuck}. Set limits.lower and "
+                "limits.upper, or correct <limit lower=... upper=...> in the URDF.",
+            )
+        self.margin = np.minimum(settings.position_margin, (self.upper - self.lower) / 10)
+        self._model = model
+
+    def _default_error(self, model: ArmModel) -> Vector:
+        """Allow up to twice the usual error on a wrist so light that friction makes it lag."""
+        usual = np.where(model.prismatic, ERROR_METRES, ERROR_RADIANS)
+        pose = np.clip(0.0, model.lower, model.upper)
+        stiffness = MAX_DEFAULT_BANDWIDTH**2 * np.diag(model.inertia(pose))
+        lag = FRICTION_SHARE * self.torque / np.maximum(stiffness, 1e-9)
+        return np.clip(lag, usual, np.where(model.prismatic, usual, 2 * usual))
+
+    def _names(self, chosen: NDArray[np.bool_]) -> str:
+        return ", ".join(compress(self.joints, chosen))
+
+    def braking_time(self, state: JointState) -> float:
+        """Return the seconds that a smooth stop takes.
+
+        With p = M(q)q̇, a stop of T seconds peaks at a torque of 1.5|p|/T and a rate of 6|p|/T².
+        """
+        momentum = self._model.inertia(state.position).dot(state.velocity)
+        size = np.abs(momentum) / BRAKING_SHARE
+        by_torque = 1.5 * max((size / self.torque).tolist())
+        by_rate = math.sqrt(6 * max((size / self.torque_rate).tolist()))
+        return max(MIN_BRAKING_SECONDS, by_torque, by_rate)
+
+    def stopping_place(self, state: JointState) -> Vector:
+        """Return where the arm would come to rest if it were told to stop now."""
+        return state.position + (REACTION_SECONDS + self.braking_time(state) / 2) * state.velocity
+
+    def path_range(self, position: Vector) -> tuple[Vector, Vector]:
+        """Return where a path may go. A joint found outside that may stay, or move inwards."""
+        slack = self.margin / 10
+        return (
+            np.minimum(self.lower + self.margin, position - slack),
+            np.maximum(self.upper - self.margin, position + slack),
+        )
+
+
+class TorqueLimiter:
+    """The last thing that a torque passes through.
+
+    Joints are scaled back together wherever possible. Clipping a shoulder alone would leave the
+    wrist with torque meant for an acceleration that never comes, and whip it around.
+
+    Attributes:
+        command: The last command, or None before the first.
+        saturated: Which joint the torque limit held back in the last step, if any.
+        backlog: The seconds that the rate limit needs to reach the last torque.
+    """
+
+    def __init__(self, limits: Limits, period: float) -> None:
+        self._limit = limits.torque
+        self._step = limits.torque_rate * period * _INSIDE
+        self._enforced = limits.enforced
+        self.command: Vector | None = None
+        self.saturated: int | None = None
+        self.backlog = 0.0
+        self._period = period
+
+    def start_from(self, command: Vector | None) -> None:
+        """Take note of the torque that acts now, or that it is unknown."""
+        self.command = None if command is None else self._clipped(command)
+
+    def apply(self, torque: Vector, support: Vector) -> Vector:
+        """Return the command for a finite torque.
+
+        Args:
+            support: The part of the torque that carries the arm, which is given up last.
+        """
+        self.saturated, self.backlog = None, 0.0
+        load = np.abs(torque) / self._limit
+        worst = load.argmax()
+        if load[worst] > 1:
+            self.saturated = int(worst)
+            torque = self._scaled_back(torque, support) if self._enforced else self._clipped(torque)
+        if self._enforced and self.command is not None:
+            change = torque - self.command
+            steps = np.abs(change) / self._step
+            excess = steps[steps.argmax()]
+            if excess > 1:
+                self.backlog = float(excess - 1) * self._period
+                torque = self._clipped(self.command + change / excess)
+        self.command = torque
+        return torque
+
+    def _scaled_back(self, torque: Vector, support: Vector) -> Vector:
+        # Some room is kept, or one joint whose support is at its limit would silence all feedback.
+        base = np.clip(support, -0.9 * self._limit, 0.9 * self._limit)
+        extra = torque - base
+        room = self._limit - np.sign(extra) * base
+        return self._clipped(base + extra / max((np.abs(extra) / room).max(), 1.0))
+
+    def _clipped(self, torque: Vector) -> Vector:
+        return np.minimum(np.maximum(torque, -self._limit), self._limit)

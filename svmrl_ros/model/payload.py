@@ -1,0 +1,53 @@
+"""Where an arm carries its payload."""
+
+import numpy as np
+
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.description import Description, Joint, Link
+
+PAYLOAD = "svmrl_payload"
+
+
+def with_payload(model: ArmModel, mass: float) -> ArmModel:
+    """Return the model with a point mass in kg at its tip, as the link `PAYLOAD`.
+
+    The tip is the link frame or centre of mass, on the body of the last joint, that lies farthest
+    from that joint. A gripper's fingers do not count as the last joint.
+    """
+    description = model.description
+    last = description.movable[_last_joint(model)]
+    poses = model.link_poses(np.zeros(len(model.joints)))
+    points = [
+        np.linalg.solve(poses[last.child], poses[link] @ (*point, 1.0))[:3]
+        for link, carrier in description.carriers().items()
+        if carrier == last.name
+        for point in ((0.0, 0.0, 0.0), description.links[link].xyz)
+    ]
+    tip = tuple(max(points, key=lambda point: point @ point).tolist())
+    link = Link(PAYLOAD, mass, (0.0,) * 3, (0.0,) * 3, (0.0,) * 6)
+    mount = Joint(f"{PAYLOAD}_mount", "fixed", last.child, PAYLOAD, tip)
+    return model.changed(
+        Description({**description.links, PAYLOAD: link}, (*description.joints, mount))
+    )
+
+
+def _last_joint(model: ArmModel) -> str:
+    """Return the driven joint farthest from the base, short of the fingers.
+
+    A finger is one of several branches, and has fewer joints than lead up to it.
+    """
+    carriers = model.description.carriers()
+    above = {name: carriers.get(j.parent) for name, j in model.description.movable.items()}
+    parents = list(above.values())
+    depth: dict[str | None, int] = {None: 0}
+    height = dict.fromkeys(above, 1)
+    for name, parent in above.items():
+        depth[name] = depth[parent] + 1
+    for name, parent in reversed(above.items()):
+        if parent is not None:
+            height[parent] = max(height[parent], height[name] + 1)
+    fingers: set[str] = set()
+    for name, parent in above.items():
+        if parent in fingers or (parents.count(parent) > 1 and height[name] < depth[name]):
+            fingers.add(name)
+    return max(model.joints, key=lambda name: (name not in fingers, depth[name]))

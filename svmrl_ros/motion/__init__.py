@@ -1,0 +1,1 @@
+"""Where the arm should be: waypoints, splines, CSV files and planning."""

@@ -1,0 +1,177 @@
+"""From waypoints to a route that joins the present one smoothly and passes no limit."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.errors import InputError
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.limits import Limits, LimitSettings
+from svmrl_ros.model.state import JointState, Motion, Reference
+from svmrl_ros.motion.route import Route
+from svmrl_ros.motion.trajectory import Trajectory, Waypoints, interpolate, transition
+
+# An approach takes the shortest of these times that keeps it gentle.
+APPROACH_SECONDS = 0.1 * 1.25 ** np.arange(32)
+# Gentle means half the velocity limit, and no quicker than to that limit in half a second.
+APPROACH_VELOCITY_SHARE = 0.5
+APPROACH_RAMP_SECONDS = 0.5
+# How far, in rad or m, a new path may carry a moving joint past where it needs to go.
+MAX_SWING = 0.02
+# Torque and the room to stop are checked on a grid. Feedback absorbs what is briefer.
+CHECK_SECONDS = 0.05
+MAX_CHECKS = 20_000
+_ROUNDING = 1e-6
+
+Range = tuple[Vector, Vector]
+
+
+class Planner:
+    """Plans and checks routes. It has a model of its own, so it can work in another thread."""
+
+    def __init__(
+        self, settings: LimitSettings, model: ArmModel, driver_adds_gravity: bool = False
+    ) -> None:
+        self._model = model.changed(model.description)
+        self._limits = Limits(settings, self._model)
+        self._driver_adds_gravity = driver_adds_gravity
+        self._acceleration = self._limits.velocity / APPROACH_RAMP_SECONDS
+        self._easing = self._acceleration if self._limits.enforced else None
+
+    def plan(self, waypoints: Waypoints, start: Reference, time: float, room: Range) -> Route:
+        """Return the route that leaves `start` at `time` and goes through the waypoints.
+
+        A first point that lies ahead in time is reached at that time, if the limits allow it.
+        Otherwise the arm first moves to that point, and the path starts on arrival.
+
+        Raises:
+            InputError: The path passes a limit.
+        """
+        turns = math.tau * np.rint((start.position - waypoints.positions[0]) / math.tau)
+        waypoints = replace(
+            waypoints, positions=waypoints.positions + turns * self._model.continuous
+        )
+        if waypoints.times[0] > 0:
+            direct = self._from_here(waypoints, start)
+            problem = self._problem(direct, room)
+            if not problem:
+                return Route(((time, direct),), time + direct.duration)
+            if len(waypoints.times) == 1:
+                raise InputError(problem)
+        path = interpolate(waypoints, None, self._easing)
+        if problem := self._problem(path, room):
+            raise InputError(problem)
+        return self.join(path, path.duration, start, time, room)
+
+    def join(
+        self, motion: Motion, duration: float, start: Reference, time: float, room: Range
+    ) -> Route:
+        """Return the route that leaves `start` at `time`, moves to a motion's start and runs it."""
+        goal = motion.at(0.0)
+        gaps = (goal.position - start.position, goal.velocity - start.velocity)
+        if np.abs(gaps).max() < _ROUNDING:
+            return Route(((time, motion),), time + duration)
+        approach = self._approach(start, goal._replace(acceleration=0 * goal.acceleration), room)
+        arrival = time + approach.duration
+        return Route(((time, approach), (arrival, motion)), arrival + duration)
+
+    def alone(self, waypoints: Waypoints) -> Trajectory:
+        """Return the path for an arm that is at its start, or raise `InputError`."""
+        limits = self._limits
+        path = interpolate(waypoints, None, self._easing)
+        first = np.clip(path.start.position, limits.lower, limits.upper)
+        if problem := self._problem(path, limits.path_range(first)):
+            raise InputError(problem)
+        return path
+
+    def _from_here(self, waypoints: Waypoints, start: Reference) -> Trajectory:
+        """Interpolate from the present reference, after a stop if that avoids a wide swing.
+
+        A polynomial that takes over a moving arm and has long to its first point coasts far away.
+        """
+        braking = float(
+            max(APPROACH_SECONDS[0], *(1.5 * np.abs(start.velocity) / self._acceleration))
+        )
+        first, position = waypoints.times[0], waypoints.positions[0]
+        if waypoints.velocities is None and first > 2 * braking:
+            still = 0 * position
+            rest = Reference(start.position + braking / 2 * start.velocity, still, still)
+            swing = transition(start, Reference(position, still, still), first).extremes()
+            places = np.array([start.position, rest.position, position])
+            if (swing.min_position.value < places.min(axis=0) - MAX_SWING).any() or (
+                swing.max_position.value > places.max(axis=0) + MAX_SWING
+            ).any():
+                later = replace(waypoints, times=waypoints.times - braking)
+                return transition(start, rest, braking).then(interpolate(later, rest, self._easing))
+        return interpolate(waypoints, start, self._easing)
+
+    def _approach(self, start: Reference, goal: Reference, room: Range) -> Trajectory:
+        limit = self._limits.velocity
+        speed = np.maximum(np.abs(start.velocity), np.abs(goal.velocity))
+        gentle_speed = np.minimum(APPROACH_VELOCITY_SHARE * limit + speed, limit)
+        gentle_acceleration = self._acceleration + np.abs(start.acceleration)
+        shortest = (np.abs(goal.position - start.position) / gentle_speed).max()
+        problem = "it is too far away."
+        for duration in APPROACH_SECONDS[shortest <= APPROACH_SECONDS]:
+            approach = transition(start, goal, duration)
+            extremes = approach.extremes()
+            if (extremes.max_velocity.value <= gentle_speed + _ROUNDING).all() and (
+                extremes.max_acceleration.value <= gentle_acceleration
+            ).all():
+                problem = self._problem(approach, room)
+                if not problem:
+                    return approach
+        raise InputError(f"no smooth move reaches the path's start within the limits: {problem}")
+
+    def _problem(self, path: Trajectory, room: Range) -> str:
+        """Say which limit a path passes, where and when, or return nothing."""
+        limits = self._limits
+        if not limits.enforced:
+            return ""
+        extremes = path.extremes()
+        for peak, excess, limit in (
+            (extremes.min_position, room[0] - extremes.min_position.value, room[0]),
+            (extremes.max_position, extremes.max_position.value - room[1], room[1]),
+        ):
+            for joint in np.flatnonzero(~(excess <= _ROUNDING)):
+                return (
+                    f"{limits.joints[joint]} reaches {peak.value[joint]:.4g} {limits.units[joint]} "
+                    f"at {peak.time[joint]:.3f} s, past its position limit of {limit[joint]:.4g} "
+                    "(limits.position_margin included)."
+                )
+        for joint in np.flatnonzero(~(extremes.max_velocity.value <= limits.velocity + _ROUNDING)):
+            return (
+                f"{limits.joints[joint]} moves at {extremes.max_velocity.value[joint]:.4g} "
+                f"{limits.units[joint]}/s at {extremes.max_velocity.time[joint]:.3f} s, past its "
+                f"velocity limit of {limits.velocity[joint]:.4g} (limits.velocity)."
+            )
+        return self._dynamic_problem(path, room)
+
+    def _dynamic_problem(self, path: Trajectory, room: Range) -> str:
+        limits, model = self._limits, self._model
+        count = min(math.ceil(path.duration / CHECK_SECONDS), MAX_CHECKS) + 1
+        times = np.linspace(0.0, path.duration, count)
+        references = [path.at(time) for time in times.tolist()]
+        positions = np.array([reference.position for reference in references])
+        velocities = np.array([reference.velocity for reference in references])
+        stops = np.array([limits.stopping_place(JointState(*point[:2])) for point in references])
+        overrun = np.maximum(room[0] - stops, stops - room[1]) > limits.margin / 4 + _ROUNDING
+        for row, joint in np.argwhere(overrun):
+            return (
+                f"{limits.joints[joint]} is too fast at {times[row]:.3f} s to stop inside its "
+                "position limit. Slow the path down there."
+            )
+        ends = np.vstack([velocities[:1], velocities, np.zeros_like(velocities[:1])])
+        accelerations = (ends[2:] - ends[:-2]) / (2 * max(path.duration / count, CHECK_SECONDS))
+        torques = np.array(list(map(model.inverse_dynamics, positions, velocities, accelerations)))
+        if self._driver_adds_gravity:
+            torques -= np.array(list(map(model.gravity, positions)))
+        for row, joint in np.argwhere(np.abs(torques) > limits.torque):
+            return (
+                f"{limits.joints[joint]} needs {abs(torques[row, joint]):.4g} at "
+                f"{times[row]:.3f} s, past its torque limit of {limits.torque[joint]:.4g} "
+                "(limits.torque)."
+            )
+        return ""

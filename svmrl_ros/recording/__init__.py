@@ -1,0 +1,1 @@
+"""A run's folder: bag, metrics, checkpoint and report."""

@@ -1,0 +1,95 @@
+"""The settings of the `svm_a2c` node, and the files that a training leaves behind."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from svmrl_ros.agents.settings import TrainingSettings
+from svmrl_ros.agents.training import Training
+from svmrl_ros.checkpoint import Checkpoint, save_checkpoint
+from svmrl_ros.errors import SvmrlError
+from svmrl_ros.files import replacing
+from svmrl_ros.kernels.snapshot import nested
+from svmrl_ros.recording.settings import METRICS_NAME, REPORT_NAME
+from svmrl_ros.settings import setting
+
+MODEL_NAME = "model.npz"
+RECENT_EPISODES = 10
+
+
+@dataclass(frozen=True)
+class TrainerSettings(TrainingSettings):
+    """The parameters of the `svm_a2c` node."""
+
+    out: str = setting("", "The run's folder. Empty: a new runs/<date-time>.", per_run=True)
+    recorded: bool = setting(False, "Start only once the recorder listens.", per_run=True)
+    once: bool = setting(False, "Show a progress bar, and end with the training.", per_run=True)
+
+
+def numbered_policy(training: Training) -> dict[str, list[int]]:
+    """Return the greedy policy in the environment's own numbers. A tie gives its first action."""
+    spaces, policy = training.task.spaces, training.policy()
+    return {
+        "states": [spaces.first_state + state for state in policy],
+        "actions": [spaces.first_action + actions[0] for actions in policy.values()],
+    }
+
+
+def summary(training: Training) -> list[str]:
+    """Return the result in a sentence, followed by any warnings."""
+    settings, episodes = training.settings, training.episodes
+    recent = episodes[-RECENT_EPISODES:]
+    sentences = [
+        f"{settings.algo} on {settings.env}: {len(episodes):,} episodes, "
+        f"{sum(episode.steps for episode in episodes):,} steps. The last {len(recent)} took "
+        f"{fmean(episode.steps for episode in recent):,.1f} steps on average and returned "
+        f"{fmean(episode.total_reward for episode in recent):.4g}, exploration included."
+    ]
+    if not training.finished:
+        sentences.append(f"The training stopped early: it was to have {settings.episodes:,}.")
+    if not any(episode.terminated for episode in recent):
+        advice = "set max_steps higher or train for longer"
+        if settings.algo == "svm_a2c":
+            advice += ", and use svm_a2c_gated if the best action changes from state to state"
+        sentences.append(f"Each of them was cut off. If the task has an end, {advice}.")
+    return sentences
+
+
+def save_outputs(training: Training, folder: Path, config: str) -> None:
+    """Write metrics.json, model.npz and report.html of a training with at least one episode.
+
+    Args:
+        config: The text of its settings file.
+    """
+    # Matplotlib is slow to import, and bad input should be refused at once.
+    from svmrl_ros.recording.training_report import training_page
+
+    settings, policy = training.settings, numbered_policy(training)
+    metrics: dict[str, Any] = {
+        "env": settings.env,
+        "algo": settings.algo,
+        "seed": settings.seed,
+        "finished": training.finished,
+        "episodes": [
+            {"episode": number, "steps": steps, "return": total, "terminated": terminated}
+            for number, (steps, total, terminated) in enumerate(training.episodes, start=1)
+        ],
+        "policy": policy,
+    }
+    try:
+        with replacing(folder / METRICS_NAME) as stream:
+            stream.write(json.dumps(metrics).encode() + b"\n")
+    except OSError as error:
+        raise SvmrlError(f"{folder / METRICS_NAME} was not saved: {error.strerror}.") from None
+    arrays = training.agent.export_state()
+    arrays |= nested("policy", {name: np.array(numbers) for name, numbers in policy.items()})
+    try:
+        save_checkpoint(
+            folder / MODEL_NAME, Checkpoint(settings.algo, (), len(training.episodes), arrays)
+        )
+    finally:
+        training_page(training, summary(training), config).save(folder / REPORT_NAME)

@@ -1,0 +1,45 @@
+"""What a simulator of an arm offers."""
+
+from typing import Protocol
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.errors import SvmrlError
+from svmrl_ros.model.state import JointState
+
+# rad/s. No step of a few ms can follow an arm that moves faster.
+MAX_SPEED = 1e4
+
+
+class Plant(Protocol):
+    """An arm that moves under torques, one period at a time. It has no end stops or contacts."""
+
+    def reset(self, state: JointState, rng: np.random.Generator) -> JointState:
+        """Put the arm in this state and return it. `rng` is the episode's stream of noise."""
+
+    def step(self, torque: Vector) -> JointState:
+        """Hold a torque in Nm for one period, and return the state after it."""
+
+    def set_payload(self, mass: float) -> None:
+        """Carry this point mass in kg at the tip, beyond what the URDF has."""
+
+    def close(self) -> None:
+        """Free what the simulator holds."""
+
+
+class DivergedError(SvmrlError):
+    """The simulated arm has left all bounds."""
+
+    def __str__(self) -> str:
+        return (
+            f"The simulation diverged: a joint passed {MAX_SPEED:.0f} rad/s, or its torque is not "
+            "a number. The loop is unstable, so lower the gains or the delay, or raise the rate."
+        )
+
+
+def checked(state: JointState) -> JointState:
+    """Return a simulated state, unless it has diverged."""
+    if not sum(map(abs, state.velocity.tolist())) < MAX_SPEED:
+        raise DivergedError
+    return state

@@ -1,0 +1,83 @@
+"""The settings of the simulator."""
+
+from dataclasses import dataclass, replace
+
+from svmrl_ros.control.loop import Loop
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import Task
+from svmrl_ros.files import CONFIG
+from svmrl_ros.parameter_files import node_values
+from svmrl_ros.settings import MAX_SEED, Settings, group, setting
+from svmrl_ros.sim.driver import HabitSettings
+from svmrl_ros.sim.imperfect_plant import PLANTS, Imperfections
+from svmrl_ros.sim.scenarios import SCENARIOS
+
+TWO_LINK_CONFIG = CONFIG / "two_link.yaml"
+
+
+@dataclass(frozen=True)
+class SimulatorSettings(Settings):
+    """The parameters of the `arm_sim` node. A run takes the last ones from the controller's."""
+
+    plant: str = setting("rk4", "The simulator.", choices=PLANTS)
+    plant_urdf: str = setting("", "The arm that really moves. Empty: the one in `urdf`.")
+    scenario: str = setting("nominal", "What acts in the last episode.", choices=tuple(SCENARIOS))
+    episodes: int = setting(1, "The number of episodes.", minimum=1, maximum=1_000_000)
+    start_position: tuple[float, ...] = setting(
+        (), "Start at rest here. Empty: start on the reference.", unit="rad"
+    )
+    realtime: bool = setting(False, "Keep the rate and hold the last torque, as a driver does.")
+    real_time_factor: float = setting(
+        0.0, "Simulated seconds per second in lockstep. 0: no limit.", minimum=0.0
+    )
+    gui: bool = setting(False, "Open PyBullet's window.")
+    silence_timeout: float = setting(
+        30.0, "A run fails when a node is silent this long.", unit="s", minimum=0.1
+    )
+    imperfections: Imperfections = group(Imperfections)
+    habits: HabitSettings = group(HabitSettings)
+    urdf: str = setting("", "A URDF or xacro file. Empty: the two-link arm.", per_run=True)
+    joints: tuple[str, ...] = setting((), "The joints in command order.", per_run=True)
+    rate: float = setting(
+        500.0, "States per second.", unit="Hz", minimum=50.0, maximum=4000.0, per_run=True
+    )
+    seed: int = setting(0, "The seed of the noise.", minimum=0, maximum=MAX_SEED, per_run=True)
+    episode_duration: float = setting(
+        0.0, "The length of an episode. 0: run until stopped.", unit="s", minimum=0.0, per_run=True
+    )
+    earlier_episodes: int = setting(
+        0, "The episodes before this run, whose noise it does not repeat.", minimum=0, per_run=True
+    )
+    reference_position: tuple[float, ...] = setting(
+        (), "Where the reference starts. Empty: mid-range.", unit="rad", per_run=True
+    )
+    reference_velocity: tuple[float, ...] = setting(
+        (0.0,), "How fast it starts.", unit="rad/s", per_run=True
+    )
+    recorded: bool = setting(False, "Wait for the recorder before starting.", per_run=True)
+    progress: bool = setting(False, "Show a progress bar.", per_run=True)
+
+
+def two_link() -> tuple[SimulatorSettings, ControllerSettings]:
+    """Return the settings of the paper's two-link study."""
+    return (
+        SimulatorSettings().updated(node_values(TWO_LINK_CONFIG, "arm_sim")),
+        ControllerSettings().updated(node_values(TWO_LINK_CONFIG, "svmrl_controller")),
+    )
+
+
+def matched(
+    simulator: SimulatorSettings, controller: ControllerSettings, loop: Loop, task: Task
+) -> SimulatorSettings:
+    """Return the simulator's settings with what it must share with this controller."""
+    start = task.motion.at(0.0)
+    return replace(
+        simulator,
+        urdf=controller.urdf,
+        joints=loop.model.joints,
+        rate=controller.rate,
+        seed=controller.seed,
+        episode_duration=task.steps / controller.rate,
+        reference_position=tuple(start.position.tolist()),
+        reference_velocity=tuple(start.velocity.tolist()),
+    )

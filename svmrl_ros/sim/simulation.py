@@ -1,0 +1,146 @@
+"""The simulated arm, and the whole closed loop in one process.
+
+`arm_sim` and `svmrl_controller` make the same calls in the same order, so for one seed the ROS
+graph gives the same numbers.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.checkpoint import Checkpoint
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.setup import build_loop, build_model, build_task, take_checkpoint, urdf_path
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.state import JointState, per_joint
+from svmrl_ros.model.urdf import read_urdf
+from svmrl_ros.motion.metrics import Metrics, tracking_metrics
+from svmrl_ros.motion.paths import default_path
+from svmrl_ros.sim.imperfect_plant import ImperfectPlant
+from svmrl_ros.sim.settings import SimulatorSettings, matched
+
+
+class SimulatedArm:
+    """The plant's side of a run: where it starts, its noise and its clock.
+
+    Attributes:
+        state: The newest state, as measured.
+        steps: The steps since the run began.
+        episodes: The episodes begun, with those that a loaded checkpoint has seen.
+    """
+
+    def __init__(self, settings: SimulatorSettings) -> None:
+        path = urdf_path(settings.urdf)
+        self.model = model = ArmModel(read_urdf(path), settings.joints, source=str(path))
+        true_urdf = read_urdf(urdf_path(settings.plant_urdf or settings.urdf))
+        self.plant = ImperfectPlant(
+            settings.plant,
+            model,
+            true_urdf,
+            settings.imperfections,
+            1 / settings.rate,
+            settings.gui,
+        )
+        self._settings = settings
+        self._start = self._starting_state()
+        self.state = self._start
+        self.steps = 0
+        self.episodes = settings.earlier_episodes
+
+    def _starting_state(self) -> JointState:
+        settings, model = self._settings, self.model
+        rest = np.zeros(len(model.joints))
+        if settings.start_position:
+            return JointState(
+                per_joint("start_position", settings.start_position, model.joints), rest
+            )
+        if not settings.reference_position:
+            return JointState(default_path(model.lower, model.upper, rest).at(0.0).position, rest)
+        position = per_joint("reference_position", settings.reference_position, model.joints)
+        velocity = per_joint("reference_velocity", settings.reference_velocity, model.joints)
+        return JointState(position, rest if settings.realtime else velocity)
+
+    @property
+    def stamp(self) -> int:
+        """The time of the newest state in nanoseconds. It runs on across episodes."""
+        return round(self.steps * 1e9 / self._settings.rate)
+
+    def begin_episode(self, scenario: str) -> None:
+        """Put the arm at its start, with a stream of noise that is this episode's alone."""
+        seeds = np.random.SeedSequence(self._settings.seed, spawn_key=(1, self.episodes))
+        self.state = self.plant.reset(self._start, np.random.default_rng(seeds), scenario)
+        self.episodes += 1
+
+    def step(self, command: Vector) -> None:
+        """Apply a command for one period."""
+        self.state = self.plant.step(command)
+        self.steps += 1
+
+
+class Episode(NamedTuple):
+    """One row per state, as measured. `reference` is the desired position."""
+
+    time: Vector
+    position: Matrix
+    velocity: Matrix
+    reference: Matrix
+    torque: Matrix
+
+    @property
+    def error(self) -> Matrix:
+        """e = q_d − q in rad."""
+        return self.reference - self.position
+
+    @property
+    def metrics(self) -> Metrics:
+        """How well the arm tracked."""
+        return tracking_metrics(self.error, self.torque)
+
+
+class Simulation:
+    """A controller and a simulated arm in lockstep.
+
+    Attributes:
+        task: What the next episode follows. It may be replaced by one with the same start.
+        settings: The simulator's settings, with what it shares with the controller filled in.
+    """
+
+    def __init__(self, simulator: SimulatorSettings, controller: ControllerSettings) -> None:
+        model = build_model(controller)
+        self.loop, earlier = build_loop(controller, model)
+        self.task = build_task(controller, model)
+        shared = matched(simulator, controller, self.loop, self.task)
+        self.settings = replace(shared, earlier_episodes=earlier)
+        self.arm = SimulatedArm(replace(self.settings, gui=False, realtime=False))
+        self._controller = controller
+
+    def steps(self, scenario: str = "nominal") -> Iterator[tuple[JointState, Vector, Vector]]:
+        """Run an episode, and yield each state with its desired position and its command."""
+        arm, loop = self.arm, self.loop
+        arm.begin_episode(scenario)
+        loop.start_episode(arm.stamp, arm.state, self.task.motion, self.task.end)
+        for _ in range(self.task.steps):
+            state = arm.state
+            command = loop.step(arm.stamp, state)
+            desired = loop.reference.position
+            loop.finish()
+            arm.step(command)
+            yield state, desired, command
+
+    def run_episode(self, scenario: str = "nominal") -> Episode:
+        """Run an episode. Afterwards `loop.reason` says why, if the loop stopped the arm."""
+        states, desired, commands = zip(*self.steps(scenario), strict=True)
+        position, velocity = (np.array(column) for column in zip(*states, strict=True))
+        time = np.arange(len(states), dtype=np.float64) * self.loop.period
+        return Episode(time, position, velocity, np.array(desired), np.array(commands))
+
+    def checkpoint(self) -> Checkpoint:
+        """Return a copy of what has been learned."""
+        return take_checkpoint(self._controller, self.loop, self.arm.episodes)
+
+    def close(self) -> None:
+        """Free the simulator."""
+        self.arm.plant.close()

@@ -1,0 +1,38 @@
+"""The topics that the recorder records."""
+
+from typing import NamedTuple
+
+
+class RecordedTopic(NamedTuple):
+    """A topic that the recorder subscribes to.
+
+    Attributes:
+        role: What it is to a report, whatever name it is remapped to.
+        name: Its relative name.
+        latched: Its publisher keeps the last message for subscribers that come later.
+    """
+
+    role: str
+    name: str
+    message_type: str
+    latched: bool = False
+
+
+STATES = RecordedTopic("states", "joint_states", "sensor_msgs/msg/JointState")
+COMMANDS = RecordedTopic("commands", "effort_controller/commands", "std_msgs/msg/Float64MultiArray")
+REFERENCE = RecordedTopic("reference", "svmrl_controller/reference", "sensor_msgs/msg/JointState")
+TRAJECTORY = RecordedTopic(
+    "trajectory", "svmrl_controller/joint_trajectory", "trajectory_msgs/msg/JointTrajectory"
+)
+DIAGNOSTICS = RecordedTopic("diagnostics", "diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
+DESCRIPTION = RecordedTopic("description", "robot_description", "std_msgs/msg/String", True)
+GUARD = RecordedTopic("guard", "svmrl_guard/engaged", "std_msgs/msg/Bool", True)
+
+EPISODE_STEPS = RecordedTopic("episode_steps", "svm_a2c/episode_steps", "std_msgs/msg/Int64")
+EPISODE_RETURN = RecordedTopic("episode_return", "svm_a2c/episode_return", "std_msgs/msg/Float64")
+POLICY = RecordedTopic("policy", "svm_a2c/policy", "std_msgs/msg/Int64MultiArray")
+
+TOPICS = {
+    "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD),
+    "discrete": (EPISODE_STEPS, EPISODE_RETURN, POLICY),
+}

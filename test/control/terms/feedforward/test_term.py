@@ -1,0 +1,104 @@
+"""What krls_ff makes of a driver's habits and faults."""
+
+import numpy as np
+import pytest
+from support.arms import TWO_LINK
+from support.driver import Cell
+
+from svmrl_ros.errors import InputError
+from svmrl_ros.model.state import JointState
+
+PLANT = {"payload": 0.5, "coulomb_friction": [1.0, 0.5], "velocity_noise": 0.003}
+
+
+def moving(seconds, settings=None, habits=None):
+    settings = {"controller": "krls_ff", "limits.torque": 200.0, **(settings or {})}
+    cell = Cell(TWO_LINK, settings, PLANT, habits).activate()
+    cell.run(0.1)
+    cell.follow_default_path()
+    cell.run(seconds)
+    return cell
+
+
+def term(cell):
+    return cell.loop.controller.terms["feedforward"]
+
+
+def rms(cell, seconds):
+    positions, references, _ = cell.run(seconds)
+    return np.sqrt(np.mean((positions - references) ** 2))
+
+
+def same(one, other):
+    return all(np.array_equal(one[name], other[name]) for name in one)
+
+
+@pytest.fixture(scope="module")
+def unlearned():
+    return rms(moving(4.0, {"controller": "computed_torque"}), 1.0)
+
+
+def test_while_holding_it_carries_the_payload_without_learning_or_chatter():
+    cell = moving(4.0)
+    cell.loop.stop("asked to")
+    cell.run(1.0)
+    learned, torque = term(cell).export_state(), term(cell).torque
+    cell.run(1.0)
+    assert same(term(cell).export_state(), learned)
+    assert term(cell).torque == pytest.approx(torque, abs=1e-6)
+    first, both = np.cos(np.cumsum(cell.position))
+    assert torque == pytest.approx(0.5 * 9.8 * np.array([first + both, both]), abs=1.0)
+
+
+def test_a_short_spell_on_the_brakes_teaches_nothing():
+    cell = moving(1.0)
+    before = term(cell).export_state()
+    cell.driver.braked = True
+    cell.run(0.12)
+    assert not cell.loop.reason
+    frozen = term(cell).export_state()
+    assert frozen["observer.load"] == pytest.approx(before["observer.load"], abs=0.5)
+    # Only the samples from before the stop, which were still waiting, may have been added.
+    assert frozen["dynamics.statistics"][0] <= before["dynamics.statistics"][0] + 6
+    cell.run(0.03)
+    assert same(term(cell).export_state(), frozen)
+
+
+def test_missed_states_hardly_matter(unlearned):
+    assert rms(moving(4.0, habits={"bad_share": 0.2}), 1.0) < unlearned / 5
+
+
+def test_a_wild_velocity_does_not_spoil_the_kernel_model(unlearned):
+    cell = moving(2.0)
+    stamp, state = cell.tick()
+    cell.answer((stamp, JointState(state.position, state.velocity + 1e4)))
+    cell.run(2.0)
+    assert not cell.loop.reason
+    assert rms(cell, 1.0) < unlearned / 10
+
+
+def test_in_a_hurry_the_kernel_model_waits_and_the_observer_goes_on(unlearned):
+    cell = moving(0.0)
+    finish = cell.loop.finish
+    cell.loop.finish = lambda: finish(lambda: True)
+    cell.run(4.0)
+    assert term(cell).dictionary_size == 0
+    assert rms(cell, 1.0) < unlearned / 3
+
+
+def test_every_saved_array_is_checked():
+    cell = moving(1.0)
+    saved = term(cell).export_state()
+    for name, array in saved.items():
+        for damaged in (
+            np.array("text"),
+            np.full(array.shape, np.nan),
+            np.zeros((*array.shape, 2)),
+        ):
+            with pytest.raises(InputError):
+                term(cell).restore_state(saved | {name: damaged})
+    for name in ("dynamics.statistics", "observer.extra_inertia", "observer.trust"):
+        with pytest.raises(InputError):
+            term(cell).restore_state(saved | {name: -np.ones_like(saved[name])})
+    with pytest.raises(InputError, match="position_scale"):
+        term(moving(0.0, {"feedforward.position_scale": 1.0})).restore_state(saved)

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from svmrl_ros.errors import InputError
+from svmrl_ros.motion.trajectory import interpolate
+from svmrl_ros.motion.trajectory_csv import MAX_MEGABYTES, read_waypoints
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+HEADER = "time,joint1,joint2\n"
+CLEAN = HEADER + "0,0.1,-0.25\n0.5,1.125,0\n2,1.5,0.75\n"
+TABLE = np.array([[0, 0.1, -0.25], [0.5, 1.125, 0], [2, 1.5, 0.75]])
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, joints=("joint1", "joint2")):
+        (tmp_path / "path.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_waypoints(tmp_path / "path.csv", joints)
+
+    return read
+
+
+def table(header, values, separator=","):
+    return "\n".join([header, *(separator.join(map(str, row)) for row in values.tolist())])
+
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": GERMAN,
+    "semicolons and points": CLEAN.replace(",", ";"),
+    "tabs and decimal commas": GERMAN.replace(";", "\t"),
+    "quoted decimal commas": HEADER + '0,"0,1","-0,25"\n"0,5","1,125",0\n2,"1,5","0,75"',
+    "all of a spreadsheet": "\ufeffsep=;\r\nTime of joint1, run 2;;\r\n;;\r\n"
+    + GERMAN.upper().replace("\n", ";\r\n;;\r\n\r\n"),
+    "old line ends": CLEAN.replace("\n", "\r"),
+    "spaces": CLEAN.replace(",", " , "),
+    "numpy.savetxt": table("# t joint1 joint2", TABLE, " "),
+    "comments and a repeated header": CLEAN.replace("\n2,", f"\n# halfway\n{HEADER}2,"),
+    "another order": table("Joint 2,TIME,joint_1", TABLE[:, [2, 0, 1]]),
+    "extra columns": table(",time,joint1,joint2,joint1_effort,note", TABLE[:, [1, 0, 1, 2, 1, 1]]),
+    "named positions": table("time_from_start,joint1/position,pos_joint2", TABLE),
+    "units": table("Time [ms],joint1 (deg),joint2_mm", TABLE * (1e3, 180 / np.pi, 1e3)),
+    "degree signs": table("t / s,joint1 (°),joint2°", TABLE * (1, 180 / np.pi, 180 / np.pi)),
+    "a row of units": table(HEADER + "µs,[deg],rad", TABLE * (1e6, 180 / np.pi, 1)),
+    "a row of dashes": table(HEADER + "-,-,-", TABLE),
+    "a clock": table("stamp,joint1,joint2", TABLE + np.array([1.7e9, 0, 0])),
+    "thousands": "time (ms);joint1;joint2\n1.000;0,1;−0,25\n1.500;1,125;0\n3.000,0;1,5;0,75",
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_same_waypoints(read, form):
+    points = read(SAME[form])
+    assert np.column_stack((points.times, points.positions)) == pytest.approx(TABLE)
+    assert points.velocities is None
+
+
+def test_velocities_and_accelerations_are_optional_columns(read):
+    header = "time,joint1,joint2,joint2_vel,Joint1 velocity (rad/s)"
+    points = read(f"{header},joint1_acc [m/s²],joint2.acceleration\n0,1,2,3,4,5,6")
+    assert (points.velocities.tolist(), points.accelerations.tolist()) == ([[4, 3]], [[5, 6]])
+    points = read("time,a_deg,a_velocity_deg/s\n0,90,-180", ["a"])
+    assert points.velocities == pytest.approx(np.array([[-np.pi]]))
+
+
+def test_joints_whose_names_look_like_units_or_like_each_other(read):
+    points = read(
+        "time,joint_s,arm_m,arm,T,ARM\n0,1,2,3,4,5", ["ARM", "T", "arm", "arm_m", "joint_s"]
+    )
+    assert points.positions.tolist() == [[5, 4, 3, 2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "needs a row such as: time,joint1,joint2"),
+        ("0,1,2\n1,2,3", "needs a row such as"),
+        (HEADER, "no rows"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("step,joint1,joint2\n0,1,2", 'no column is named "time"'),
+        ("time,joint1\n0,1", "no column is named joint2"),
+        ("time,joint1,joint2,joint3\n0,1,2,3", "'joint3' names an unknown joint"),
+        ("time,joint1,joint2,JOINT1\n0,1,2,3", "columns 2 and 4 both hold the position of joint1"),
+        ("time,joint1,joint2,joint1_vel\n0,1,2,3", "no column is named joint2_velocity"),
+        ("time,joint1,joint2,joint1_acc,joint2_acc\n0,1,2,3,4", "accelerations but no velocities"),
+        ("time,joint1 (rev),joint2\n0,1,2", "'rev' is no unit of position for joint1"),
+        ("time,joint1 (%),joint2\n0,1,2", "'%' is no unit"),
+        ("time,joint1 (deg),joint2\n0,1,2", "position of joint2 has no unit"),
+        (HEADER + "0,1,2\n\n1,,2", "line 4, column 'joint1': the cell is empty"),
+        (HEADER + "0,1,2\n1,2", "line 3, column 'joint2': the cell is empty"),
+        (HEADER + "0,1,2\n#N/A,1,2", "line 3, column 'time': '#N/A' is not a number"),
+        (HEADER + "0,1,2\n\n1,nan,2", "line 4: the position of joint1 is NaN"),
+        (HEADER + "inf,1,2", "line 2: the time is inf"),
+        (HEADER + "0,1,2\n2,1,2\n1,1,2", "line 4: the time 1 s does not come after 2 s"),
+        (HEADER + "0,0,1,0,25", "line 2 has 5 cells under 3 titles"),
+        (HEADER + '0,1,2\n1,"2,3\n2,3,4', "line 4: unexpected end"),
+        ("time;joint1;joint2\n0;1;2\n1,500;1;2", "line 3: '1,500' may have decimals or thousands"),
+        (GERMAN + "3;0.5;1", "line 5, column 'joint1'.*one mark"),
+        (HEADER + "," * 200_000, "line 2 has over"),
+        (HEADER + "\n" * 2_000_001, "limit of 1,000,000"),
+    ],
+    ids=lambda value: value[:40] if isinstance(value, str) else "",
+)
+def test_a_fault_is_named_with_its_line(read, text, words):
+    with pytest.raises(InputError, match=f"path.csv: .*{words}"):
+        read(text)
+
+
+def test_a_huge_file_is_refused(tmp_path):
+    with (tmp_path / "path.csv").open("wb") as stream:
+        stream.truncate(MAX_MEGABYTES * 10**6 + 1)
+    with pytest.raises(InputError, match="limit of 100 MB"):
+        read_waypoints(tmp_path / "path.csv", ["a"])
+
+
+PIECES = [*',;\t "\n\r#.-e(\0', "", "1e308", "1e-9", "nan", "deg", "joint1", "time", "²", "٣"]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(list(SAME.values())),
+    st.lists(
+        st.tuples(st.integers(0, 120), st.integers(0, 4), st.sampled_from(PIECES)), max_size=4
+    ),
+)
+def test_any_damaged_file_gives_a_finite_trajectory_or_a_message(read, text, changes):
+    for place, length, piece in changes:
+        text = text[:place] + piece + text[place + length :]
+    try:
+        points = read(text)
+    except InputError as error:
+        assert "path.csv: " in str(error)
+    else:
+        assert np.isfinite(interpolate(points, max_acceleration=np.ones(2)).extremes()).all()

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+from support.bags import Parsed
+from support.own_tasks import Room
+
+from svmrl_ros.agents.settings import TrainingSettings
+from svmrl_ros.agents.task import Task
+from svmrl_ros.agents.training import Training
+from svmrl_ros.checkpoint import load_checkpoint
+from svmrl_ros.recording.training import save_outputs, summary
+
+
+@pytest.mark.parametrize(("algo", "states"), [("a3c", 9), ("a2c", 50_000), ("q", 10**15)])
+def test_the_outputs_suit_any_size_and_keep_names_as_text(algo, states, tmp_path):
+    settings = TrainingSettings(env="<script>$x^$", algo=algo, episodes=7)
+    training = Training(settings, lambda settings: Task(Room(3, 8, states=states), settings))
+    list(training.run())
+    save_outputs(training, tmp_path, "<b>config")
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert [(e["steps"], e["return"], e["terminated"]) for e in metrics["episodes"]] == (
+        training.episodes
+    )
+    model = load_checkpoint(tmp_path / "model.npz", algo, ())
+    assert model.arrays["policy.actions"].tolist() == metrics["policy"]["actions"]
+    page = Parsed((tmp_path / "report.html").read_text("utf-8"))
+    assert (page.count("img"), page.count("script"), page.count("b")) == (2, 0, 0)
+    assert "<script>$x^$" in page.text
+
+
+def test_the_summary_says_when_no_episode_reached_an_end():
+    training = Training(TrainingSettings(states=29, max_steps=10, episodes=3))
+    list(training.run())
+    assert "max_steps" in summary(training)[1]

@@ -26,6 +26,11 @@ class Rule:
         minimum, maximum: Inclusive bounds, which apply to each entry of a list.
         above: An exclusive lower bound.
         per_run: The value belongs to one run, so that run's `config.yaml` leaves it out.
+        is_file: The value names a file. `config.yaml` holds its full path.
+        option: The commands that take the setting as an option and launch argument: any of
+            "run", "control", "train" and "arm_sim".
+        metavar: What stands for the value in `--help`, if its type does not say enough.
+        default_help: The default in words, for an option whose default depends on others.
     """
 
     description: str
@@ -35,6 +40,10 @@ class Rule:
     above: float | None = None
     choices: tuple[str, ...] = ()
     per_run: bool = False
+    is_file: bool = False
+    option: tuple[str, ...] = ()
+    metavar: str = ""
+    default_help: str = ""
 
     @property
     def allowed(self) -> str:

@@ -36,3 +36,7 @@ TOPICS = {
     "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD),
     "discrete": (EPISODE_STEPS, EPISODE_RETURN, POLICY),
 }
+
+
+# A simulation keeps to a namespace, so that it can never command a real arm on the same network.
+SIM_NAMESPACE = "/sim"

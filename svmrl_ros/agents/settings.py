@@ -83,20 +83,42 @@ class AgentSettings(Settings):
 class TrainingSettings(Settings):
     """Which agent trains on which task, and for how long."""
 
-    env: str = setting("RandomWalk-v0", "A Gymnasium id, or module:Name-v0 for your own")
-    env_kwargs: str = setting("", "The environment's arguments, as in '{is_slippery: false}'")
-    states: int = setting(DEFAULT_STATES, "The length of a RandomWalk chain: odd, at least 5")
-    shape: str = setting("", "ROWSxCOLUMNS, if the states number the cells of a grid row by row")
+    env: str = setting(
+        "RandomWalk-v0",
+        "A Gymnasium id, or module:Name-v0 for your own",
+        option=("train",),
+        metavar="ID",
+    )
+    env_kwargs: str = setting(
+        "",
+        "The environment's arguments, as in '{is_slippery: false}'",
+        option=("train",),
+        metavar="YAML",
+    )
+    states: int = setting(
+        DEFAULT_STATES, "The length of a RandomWalk chain: odd, at least 5", option=("train",)
+    )
+    shape: str = setting(
+        "",
+        "The rows and columns, as in 4x12, if the states number a grid",
+        option=("train",),
+        metavar="RxC",
+    )
     max_steps: int = setting(
         0,
         "Cut an episode off after this many steps. 0 takes the task's own limit, or else 20 steps "
         "a state, at least 1,000 and at most 100,000",
         minimum=0,
         maximum=10_000_000,
+        option=("train",),
     )
-    algo: str = setting("svm_a2c", "The agent", choices=ALGORITHM_NAMES)
-    episodes: int = setting(100, "The number of episodes", minimum=1, maximum=1_000_000)
-    seed: int = setting(0, "The seed of the agent and the environment", minimum=0)
+    algo: str = setting("svm_a2c", "The agent", choices=ALGORITHM_NAMES, option=("train",))
+    episodes: int = setting(
+        100, "The number of episodes", minimum=1, maximum=1_000_000, option=("train",)
+    )
+    seed: int = setting(
+        0, "The seed of the agent and the environment", minimum=0, option=("train",)
+    )
     agent: AgentSettings = group(AgentSettings)
 
     def __post_init__(self) -> None:

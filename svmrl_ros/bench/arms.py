@@ -14,7 +14,7 @@ from svmrl_ros.bench.mismatch import IIWA, REST, follow, mismatch
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.recording.page import Page
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 from svmrl_ros.sim.plant import DivergedError
 from svmrl_ros.sim.settings import SimulatorSettings
 from svmrl_ros.sim.simulation import Simulation

@@ -18,7 +18,7 @@ from svmrl_ros.errors import SvmrlError
 from svmrl_ros.files import MEGABYTE
 from svmrl_ros.motion.paths import PERIOD
 from svmrl_ros.recording.page import Page, new_figure
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 from svmrl_ros.sim.settings import SimulatorSettings, two_link
 from svmrl_ros.sim.simulation import Simulation
 

@@ -16,7 +16,7 @@ from svmrl_ros.bench.tracking import COLOURS, Trace, median, metrics_of, pair, t
 from svmrl_ros.model.state import Reference
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.page import Page, new_figure
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 from svmrl_ros.sim.settings import two_link
 from svmrl_ros.sim.simulation import Simulation
 

@@ -18,7 +18,6 @@ from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.cli.bringup.domain import private_domain
 from svmrl_ros.cli.bringup.processes import Process, require_ros
-from svmrl_ros.cli.bringup.simulation import NAMESPACE
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.setup import build_model
 from svmrl_ros.errors import InputError, SvmrlError
@@ -27,8 +26,8 @@ from svmrl_ros.motion.paths import default_path
 from svmrl_ros.recording.bag.decoding import joint_samples
 from svmrl_ros.recording.bag.reader import Bag
 from svmrl_ros.recording.page import Page, cell_text
-from svmrl_ros.recording.settings import REPORT_NAME
-from svmrl_ros.topics import COMMANDS, REFERENCE, STATES
+from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.topics import COMMANDS, REFERENCE, SIM_NAMESPACE, STATES
 
 HEADER = (
     "Arm",
@@ -78,7 +77,7 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
 def _trial(urdf: str, number: int, folder: Path) -> list[float]:
     joints = _write_path(urdf, folder / "path.csv")
     command = [sys.executable, "-m", "svmrl_ros.cli", "control", "--driver", "generic"]
-    command += ["--namespace", NAMESPACE, "--urdf", urdf, "--activate"]
+    command += ["--namespace", SIM_NAMESPACE, "--urdf", urdf, "--activate"]
     command += ["--trajectory", str(folder / "path.csv"), "--out", str(folder / "run")]
     with private_domain() as environment:
         driver = Process("arm_sim", ["--realtime", "--urdf", urdf], environment)
@@ -121,7 +120,7 @@ def _write_path(urdf: str, path: Path) -> tuple[str, ...]:
 
 
 def _first_command(run: Path, control: "subprocess.Popen[bytes]") -> int:
-    topic = f"{NAMESPACE}/{COMMANDS.name}"
+    topic = f"{SIM_NAMESPACE}/{COMMANDS.name}"
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while control.poll() is None and time.monotonic() < deadline:
         time.sleep(0.5)
@@ -137,7 +136,7 @@ def _measures(bag: Bag, joints: tuple[str, ...], event: int) -> list[float]:
     _, ours, theirs = np.intersect1d(stamp[arrival < event], answered, return_indices=True)
     error = np.abs(references[theirs, 0] - states[ours, 0]).max()
     at = int(np.searchsorted(arrival, event))
-    topic = f"{NAMESPACE}/{COMMANDS.name}"
+    topic = f"{SIM_NAMESPACE}/{COMMANDS.name}"
     commands = np.concatenate([block[topic].arrival for block in bag.blocks([topic])])
     end = event + round(HOLD_SECONDS * 1e9)
     waits = np.diff([event, *commands[(commands > event) & (commands < end)], end])
@@ -146,7 +145,7 @@ def _measures(bag: Bag, joints: tuple[str, ...], event: int) -> list[float]:
 
 
 def _joint_table(bag: Bag, name: str, joints: tuple[str, ...]) -> tuple[Times, Times, Matrix]:
-    topic = f"{NAMESPACE}/{name}"
+    topic = f"{SIM_NAMESPACE}/{name}"
     parts = [
         (part.arrival, part.stamp, part.values[:, :, [part.names.index(name) for name in joints]])
         for block in bag.blocks([topic])

@@ -2,12 +2,10 @@
 
 import argparse
 import importlib
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from svmrl_ros.cli.bringup.plan import dated_folder
-from svmrl_ros.errors import InputError
+from svmrl_ros.recording.run_folder import output_folder
 
 STUDIES = {
     "arm": "the two-link study of Shah and Gopal, with every baseline",
@@ -37,12 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Run the study."""
-    try:
-        out = Path(arguments.out) if arguments.out else dated_folder(f"{arguments.study}-")
-        out.mkdir(parents=True, exist_ok=True)
-        if any(out.iterdir()):
-            raise InputError(f"{out}: already holds files. Give --out a new folder.")
-    except OSError as error:
-        raise InputError(f"{error.filename}: cannot write there: {error.strerror}.") from None
+    out = output_folder(arguments.out, None, "files", prefix=f"{arguments.study}-")
     with threadpool_limits(1):
         return arguments.run_study(arguments, out)

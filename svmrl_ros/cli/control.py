@@ -3,8 +3,8 @@
 import argparse
 
 from svmrl_ros.cli.bringup.hardware import OPTIONS, plan_control
-from svmrl_ros.cli.bringup.plan import add_options, given_options
 from svmrl_ros.cli.bringup.processes import execute_on_arm, require_ros
+from svmrl_ros.options import add_options, given_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +15,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     """Control the arm until it is released."""
     require_ros()
-    return execute_on_arm(plan_control(given_options(arguments, OPTIONS)))
+    return execute_on_arm(plan_control(given_options(arguments)))

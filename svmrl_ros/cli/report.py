@@ -4,16 +4,18 @@ It reads MCAP and SQLite bags of any recorder, also when they are cut off or lac
 """
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
-from svmrl_ros.cli.bringup.plan import dated_folder
-from svmrl_ros.errors import InputError
 from svmrl_ros.recording.report.outputs import make_report
 from svmrl_ros.recording.report.sections import timing_lines
 from svmrl_ros.recording.report.summary import metrics_table
-from svmrl_ros.recording.settings import METRICS_NAME, REPORT_NAME
+from svmrl_ros.recording.run_folder import (
+    METRICS_NAME,
+    REPORT_NAME,
+    output_folder,
+    require_unused,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,18 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Write the report, and say what the bags lack."""
-    out = Path(arguments.out).expanduser() if arguments.out else None
-    for name in (REPORT_NAME, METRICS_NAME):
-        if out and os.path.lexists(out / name):
-            raise InputError(f"{out}: already holds a {name}. Give --out a new folder.")
+    files = REPORT_NAME, METRICS_NAME
+    if arguments.out:
+        # Before the bags are read, which can take minutes.
+        require_unused(arguments.out, files, "a report")
     report = make_report(arguments.bags)
-    try:
-        out = out or dated_folder("report-")
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{out or 'runs'}: cannot write a report there: {error.strerror}."
-        ) from None
+    out = output_folder(arguments.out, files, "a report", prefix="report-")
     report.save(out)
     for problem in report.problems:
         print(problem, file=sys.stderr)

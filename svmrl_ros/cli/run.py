@@ -2,10 +2,11 @@
 
 import argparse
 
-from svmrl_ros.cli.bringup.plan import add_options, given_options
 from svmrl_ros.cli.bringup.processes import execute, require_ros
 from svmrl_ros.cli.bringup.simulation import OPTIONS, plan_simulation
+from svmrl_ros.options import add_options, given_options
 from svmrl_ros.recording.report.summary import metrics_table
+from svmrl_ros.recording.run_folder import METRICS_NAME, REPORT_NAME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     """Run the simulation, and print its error beside PD's."""
     require_ros()
-    plan = plan_simulation(given_options(arguments, OPTIONS), launched=False)
+    plan = plan_simulation(given_options(arguments), launched=False)
     status = execute(plan)
-    if (plan.out / "metrics.json").exists():
-        print(metrics_table(plan.out / "metrics.json"))
-        print(f"Report: {plan.out / 'report.html'}")
+    if (plan.out / METRICS_NAME).exists():
+        print(metrics_table(plan.out / METRICS_NAME))
+        print(f"Report: {plan.out / REPORT_NAME}")
     return status

@@ -5,11 +5,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from svmrl_ros.cli.bringup.plan import CONFIG_NAME, add_options, given_options
 from svmrl_ros.cli.bringup.processes import execute, require_ros
 from svmrl_ros.cli.bringup.training import OPTIONS, plan_training
 from svmrl_ros.errors import InputError
-from svmrl_ros.recording.settings import BAG_NAME, METRICS_NAME
+from svmrl_ros.options import add_options, given_options
+from svmrl_ros.recording.run_folder import BAG_NAME, CONFIG_NAME, METRICS_NAME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     """Run the training."""
     require_ros()
-    plan = plan_training(given_options(arguments, OPTIONS), launched=False)
+    plan = plan_training(given_options(arguments), launched=False)
     status = execute(plan)
     if status == InputError.exit_status and not (plan.out / METRICS_NAME).exists():
         _release(plan.out)

@@ -49,7 +49,13 @@ RECIPES = {
 class ControlSettings(Settings):
     """What the torque is made of."""
 
-    controller: str = setting("krls_ff", "Which terms are added up.", choices=tuple(RECIPES))
+    controller: str = setting(
+        "krls_ff",
+        "Which terms are added up.",
+        choices=tuple(RECIPES),
+        option=("run", "control"),
+        default_help="krls_ff, or krls_q for the simulated two-link arm",
+    )
     model: str = setting(
         "auto",
         "How much of the URDF the torque may use. auto is full for krls_ff and krls_q_ff, "
@@ -80,7 +86,13 @@ class LoopSettings(ControlSettings):
     """The controller, and the timing and limits of the loop around it."""
 
     rate: float = setting(
-        500.0, "How often the driver sends a state.", unit="Hz", minimum=50.0, maximum=4000.0
+        500.0,
+        "How often the driver sends a state.",
+        unit="Hz",
+        minimum=50.0,
+        maximum=4000.0,
+        option=("run", "control"),
+        default_help="the driver's usual rate, or in simulation 500 (100 for the two-link arm)",
     )
     delay: float = setting(
         1.0,
@@ -100,10 +112,15 @@ class ControllerSettings(LoopSettings):
     """The parameters of the `svmrl_controller` node. The defaults suit a real arm."""
 
     urdf: str = setting(
-        "", "A URDF or xacro file. Empty: robot_description, or in simulation the two-link arm."
+        "",
+        "A URDF or xacro file. Empty: robot_description, or in simulation the two-link arm.",
+        is_file=True,
+        option=("run", "control"),
     )
     joints: tuple[str, ...] = setting(
-        (), "The joints to control, in command order. Empty: the URDF's, from base to tip."
+        (),
+        "The joints to control, in command order. Empty: the URDF's, from base to tip.",
+        option=("run", "control"),
     )
     joint_count: int = setting(
         0, "Without `joints`, control only this many from the base. 0: all.", minimum=0
@@ -115,8 +132,15 @@ class ControllerSettings(LoopSettings):
         minimum=0.0,
         maximum=1e6,
     )
-    trajectory: str = setting("", "A CSV file to follow after the first activation.")
-    repeats: int = setting(1, "How often a real arm follows that file.", minimum=1)
+    trajectory: str = setting(
+        "",
+        "A CSV file to follow after the first activation.",
+        is_file=True,
+        option=("run", "control"),
+    )
+    repeats: int = setting(
+        1, "How often a real arm follows that file.", minimum=1, option=("control",)
+    )
     path: str = setting(
         "default",
         "What a simulated arm follows without a trajectory.",
@@ -129,8 +153,12 @@ class ControllerSettings(LoopSettings):
         minimum=0.0,
         maximum=86_400.0,
     )
-    seed: int = setting(0, "The seed of everything random.", minimum=0, maximum=MAX_SEED)
-    load: str = setting("", "A model.npz to carry on from.")
+    seed: int = setting(
+        0, "The seed of everything random.", minimum=0, maximum=MAX_SEED, option=("run",)
+    )
+    load: str = setting(
+        "", "A model.npz to carry on from.", is_file=True, option=("run", "control")
+    )
     checkpoint_period: float = setting(
         10.0, "The time between two saves of model.npz.", unit="s", minimum=0.1
     )
@@ -144,7 +172,9 @@ class ControllerSettings(LoopSettings):
         minimum=0.03,
         maximum=5.0,
     )
-    activate: bool = setting(False, "Activate once states arrive.", per_run=True)
+    activate: bool = setting(
+        False, "Activate once states arrive.", per_run=True, option=("control",)
+    )
     simulation: str = setting(
         "none",
         "The mode of the simulator. Beside one, Ctrl-C ends the node at once.",

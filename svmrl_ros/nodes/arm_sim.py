@@ -16,17 +16,17 @@ from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool
 from tqdm import tqdm
 
-from svmrl_ros.cli.bringup.simulation import NAMESPACE
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by, publish_surely
 from svmrl_ros.nodes.messages import JointStates, set_time
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import LATCHED, Callbacks, Inbox, best_effort, reliable, run_node
+from svmrl_ros.options import add_options, given_options, options_of, with_options
 from svmrl_ros.signals import Signals
 from svmrl_ros.sim.driver import SimulatedDriver
 from svmrl_ros.sim.settings import SimulatorSettings
 from svmrl_ros.sim.simulation import SimulatedArm
-from svmrl_ros.topics import COMMANDS, DESCRIPTION, STATES
+from svmrl_ros.topics import COMMANDS, DESCRIPTION, SIM_NAMESPACE, STATES
 
 STARTUP_SECONDS = 60.0
 
@@ -187,29 +187,13 @@ class FreeRunningSimulator(Simulator):
         self.node.create_service(SetBool, f"~/{name}", switch)
 
 
-def _options() -> dict[str, object]:
-    parser = argparse.ArgumentParser(
-        prog="arm_sim", description=__doc__, argument_default=argparse.SUPPRESS
-    )
-    parser.add_argument("--realtime", action="store_true", help="behave as a driver")
-    parser.add_argument("--urdf", metavar="FILE", help="default: the two-link arm")
-    parser.add_argument("--plant-urdf", metavar="FILE", help="the arm that really moves")
-    parser.add_argument("--plant", metavar="NAME", help="rk4 (default) or pybullet")
-    parser.add_argument("--rate", metavar="HZ", help="default: 500")
-    parser.add_argument("--gui", action="store_true", help="open PyBullet's window")
-    parser.add_argument(
-        "--gravity-compensation",
-        action="store_true",
-        dest="imperfections.gravity_compensation",
-        help="add gravity to each command, as Franka and UR do",
-    )
-    return vars(parser.parse_args(remove_ros_args(sys.argv)[1:]))
-
-
 def _work(signals: Signals) -> int:
-    options = _options()
-    node = Node("arm_sim", namespace=NAMESPACE)
-    settings = read_settings(node, SimulatorSettings()).updated(options)
+    options = options_of(SimulatorSettings(), "arm_sim", "imperfections.gravity_compensation")
+    parser = argparse.ArgumentParser(prog="arm_sim", description=__doc__)
+    add_options(parser, options)
+    given = given_options(parser.parse_args(remove_ros_args(sys.argv)[1:]))
+    node = Node("arm_sim", namespace=SIM_NAMESPACE)
+    settings = with_options(read_settings(node, SimulatorSettings()), options, given)
     arm = SimulatedArm(settings)
     declare_settings(node, replace(settings, joints=arm.model.joints))
     kind = FreeRunningSimulator if settings.realtime else LockstepSimulator

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from typing import Any
 
 from rclpy.duration import Duration
-from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile
 
 from svmrl_ros.errors import SvmrlError
+from svmrl_ros.nodes.rclpy_internals import MiddlewareError
 
 KEEP_ALL = QoSProfile(history=HistoryPolicy.KEEP_ALL)
 PATIENCE_SECONDS = 30.0
@@ -37,7 +37,7 @@ def publish_surely(publisher: Publisher, message: Any) -> None:
     while True:
         try:
             publisher.publish(message)
-        except rclpy_implementation.RCLError:
+        except MiddlewareError:
             deadline = deadline or time.monotonic() + PATIENCE_SECONDS
             if time.monotonic() > deadline:
                 raise SvmrlError(f"a subscriber of {publisher.topic_name} hangs.") from None

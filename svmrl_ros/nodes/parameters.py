@@ -8,6 +8,7 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
+from svmrl_ros.nodes.rclpy_internals import parameter_overrides
 from svmrl_ros.parameter_files import node_values
 from svmrl_ros.settings import Settings, SettingsT
 
@@ -25,7 +26,7 @@ def read_settings(node: Node, defaults: SettingsT) -> SettingsT:
             values |= node_values(Path(argument), node.get_name())
         elif flag in ("-p", "--param"):
             single.add(argument.partition(":=")[0].rpartition(":")[2])
-    for name, parameter in node._parameter_overrides.items():
+    for name, parameter in parameter_overrides(node).items():
         if name in single or name not in values:
             value = parameter.value
             values[name] = (

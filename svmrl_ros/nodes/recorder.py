@@ -16,13 +16,13 @@ from pathlib import Path
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from svmrl_ros.cli.bringup.plan import CONFIG_NAME, claim_folder
 from svmrl_ros.files import MEGABYTE
 from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import Callbacks, Inbox, best_effort, reliable, run_node
 from svmrl_ros.recording.bag.contents import Message
-from svmrl_ros.recording.bag.courtesy import giving_way
+from svmrl_ros.recording.bag.yielding import yielding_cpu
+from svmrl_ros.recording.run_folder import CONFIG_NAME, claim_folder
 from svmrl_ros.recording.run_record import RunRecord
 from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.signals import Signals
@@ -40,7 +40,7 @@ _DEPTH = 5000
 _BATCH_BYTES = 8 * MEGABYTE
 
 
-class Tap:
+class TopicQueue:
     """A topic's queue of raw messages."""
 
     def __init__(self, node: Node, topic: RecordedTopic, settings: RecorderSettings) -> None:
@@ -57,8 +57,8 @@ class Tap:
         """Return the messages that came up to a time in ns, so that batches do not overlap."""
         messages, self._ahead = self._ahead, []
         take, name, clock = self._inbox.take_with_info, self._name, self._clock
-        room = _BATCH_BYTES
-        for data, times in giving_way(iter(take, None)):
+        bytes_left = _BATCH_BYTES
+        for data, times in yielding_cpu(iter(take, None)):
             # Not every middleware fills these in.
             arrival = times[clock] or until
             message = name, arrival, times["source_timestamp"] or arrival, data
@@ -66,8 +66,8 @@ class Tap:
                 self._ahead.append(message)
                 break
             messages.append(message)
-            room -= len(data)
-            if room <= 0:
+            bytes_left -= len(data)
+            if bytes_left <= 0:
                 break
         return messages
 
@@ -77,10 +77,10 @@ class Tap:
         return not self._ahead
 
 
-class Ending:
+class StopCondition:
     """Decides when a signal ends the recording.
 
-    Silence is counted in batches, so that a recorder that was stopped does not take that for it.
+    Silence is counted in batches, so that time for which the recorder was suspended does not count.
     """
 
     def __init__(self, signals: Signals) -> None:
@@ -134,20 +134,20 @@ def _record(signals: Signals) -> int:
     names = {topic.role: node.resolve_topic_name(topic.name) for topic in topics}
     # Publishers in lockstep start once they are subscribed to, so the bag must be there first.
     record = RunRecord(folder, folder / CONFIG_NAME, settings, names, _warn)
-    taps = {topic: Tap(node, topic, settings) for topic in topics}
+    queues = {topic: TopicQueue(node, topic, settings) for topic in topics}
     if not settings.out:
         print(f"Recording to {folder}", flush=True)
     # A real arm's driver goes on publishing for ever, so only our commands show that a run is on.
     watched = topics if settings.lockstep or COMMANDS not in topics else (COMMANDS,)
     callbacks = Callbacks(node, period=0.1)
-    ending = Ending(signals)
+    stop = StopCondition(signals)
     gc.freeze()
     while True:
         deadline = time.monotonic() + PERIOD
         now = time.time_ns()
-        batches = {topic: tap.take(now) for topic, tap in taps.items()}
+        batches = {topic: queue.take(now) for topic, queue in queues.items()}
         record.add([message for batch in batches.values() for message in batch])
-        if ending.reached(any(batches[topic] or not taps[topic].idle for topic in watched)):
+        if stop.reached(any(batches[topic] or not queues[topic].idle for topic in watched)):
             break
         callbacks.serve_if_due()
         record.simulate_baseline(deadline)

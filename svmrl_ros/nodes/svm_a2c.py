@@ -14,8 +14,7 @@ from std_srvs.srv import Trigger
 from tqdm import tqdm
 
 from svmrl_ros.agents.training import Episode, Training
-from svmrl_ros.cli.bringup.plan import CONFIG_NAME, claim_folder
-from svmrl_ros.errors import InputError, SvmrlError
+from svmrl_ros.errors import SvmrlError
 from svmrl_ros.nodes.delivery import (
     KEEP_ALL,
     PATIENCE_SECONDS,
@@ -26,14 +25,16 @@ from svmrl_ros.nodes.delivery import (
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import Callbacks, run_node
 from svmrl_ros.parameter_files import parameter_file
-from svmrl_ros.recording.settings import METRICS_NAME, REPORT_NAME
-from svmrl_ros.recording.training import (
+from svmrl_ros.recording.run_folder import (
+    CONFIG_NAME,
+    METRICS_NAME,
     MODEL_NAME,
-    TrainerSettings,
-    numbered_policy,
-    save_outputs,
-    summary,
+    REPORT_NAME,
+    claim_folder,
+    output_folder,
+    writing_to,
 )
+from svmrl_ros.recording.training import TrainerSettings, numbered_policy, save_outputs, summary
 from svmrl_ros.signals import Signals
 from svmrl_ros.topics import EPISODE_RETURN, EPISODE_STEPS, POLICY
 
@@ -133,13 +134,11 @@ class Trainer:
             folders = (self._out / f"restart-{number}" for number in count(1))
             folder = next(path for path in folders if not os.path.lexists(path))
         self._trainings += 1
-        try:
+        with writing_to(folder):
             folder.mkdir(parents=True, exist_ok=True)
             # The command that starts a recorder too has written the settings of both.
             if folder != self._out or not self._settings.recorded:
                 (folder / CONFIG_NAME).write_text(config, encoding="utf-8")
-        except OSError as error:
-            raise SvmrlError(f"{folder}: cannot write there: {error.strerror}.") from None
         return folder
 
     def _await_recorder(self) -> None:
@@ -154,11 +153,8 @@ class Trainer:
 def _first_folder(settings: TrainerSettings) -> Path:
     if not (settings.recorded and settings.out):
         return claim_folder(settings.out)
-    folder = Path(settings.out).expanduser()
-    for name in (METRICS_NAME, MODEL_NAME, REPORT_NAME):
-        if os.path.lexists(folder / name):
-            raise InputError(f"{folder}: already holds a run ({name}). Set out to a new folder.")
-    return folder
+    # The command has claimed the folder, and the recorder may have begun its bag.
+    return output_folder(settings.out, (METRICS_NAME, MODEL_NAME, REPORT_NAME))
 
 
 def _work(signals: Signals) -> int:

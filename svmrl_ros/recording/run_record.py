@@ -1,16 +1,22 @@
 """What the recorder keeps of a run: its bag, PD's result, and in the end the report."""
 
-import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from svmrl_ros.errors import InputError, SvmrlError
+from svmrl_ros.errors import SvmrlError
 from svmrl_ros.files import MEGABYTE
 from svmrl_ros.recording.bag.contents import Message, Topic
 from svmrl_ros.recording.bag.notes import RunNotes, baseline_note, episodes_note
 from svmrl_ros.recording.bag.writer import BagWriter, RecordingStoppedError
-from svmrl_ros.recording.settings import BAG_NAME, METRICS_NAME, REPORT_NAME, RecorderSettings
+from svmrl_ros.recording.run_folder import (
+    BAG_NAME,
+    METRICS_NAME,
+    REPORT_NAME,
+    output_folder,
+    writing_to,
+)
+from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.topics import STATES, TOPICS
 
 # PD is simulated this many states at a time, between which the clock is looked at.
@@ -46,20 +52,14 @@ class RunRecord:
 
             self._baseline = Baseline(config, settings.earlier_episodes)
         self._complete = True
-        for name in (BAG_NAME, METRICS_NAME, REPORT_NAME) if self._state_topic else (BAG_NAME,):
-            if os.path.lexists(folder / name):
-                raise InputError(
-                    f"{folder}: already holds a run ({name}). Set out to a new folder."
-                )
+        files = (BAG_NAME, METRICS_NAME, REPORT_NAME) if self._state_topic else (BAG_NAME,)
+        output_folder(folder, files)
         topics = [Topic(names[t.role], t.message_type, t.latched) for t in TOPICS[settings.task]]
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
+        with writing_to(folder):
             text = config.read_text("utf-8", "replace") if config.is_file() else ""
             notes = RunNotes(settings, names, text).encoded()
             split = round(settings.split_size * MEGABYTE)
             self._bag = BagWriter(folder / BAG_NAME, topics, notes, split)
-        except OSError as error:
-            raise InputError(f"{folder}: cannot record there: {error.strerror}.") from None
 
     def add(self, messages: Sequence[Message]) -> None:
         """Write a batch."""

@@ -1,13 +1,9 @@
-"""The recorder's settings, and the names of its files."""
+"""The recorder's settings."""
 
 from dataclasses import dataclass
 
 from svmrl_ros.settings import Settings, setting
 from svmrl_ros.topics import TOPICS
-
-BAG_NAME = "bag"
-METRICS_NAME = "metrics.json"
-REPORT_NAME = "report.html"
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,9 @@ from svmrl_ros.checkpoint import Checkpoint, save_checkpoint
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.files import replacing
 from svmrl_ros.kernels.snapshot import nested
-from svmrl_ros.recording.settings import METRICS_NAME, REPORT_NAME
+from svmrl_ros.recording.run_folder import METRICS_NAME, MODEL_NAME, REPORT_NAME
 from svmrl_ros.settings import setting
 
-MODEL_NAME = "model.npz"
 RECENT_EPISODES = 10
 
 
@@ -66,7 +65,7 @@ def save_outputs(training: Training, folder: Path, config: str) -> None:
         config: The text of its settings file.
     """
     # Matplotlib is slow to import, and bad input should be refused at once.
-    from svmrl_ros.recording.training_report import training_page
+    from svmrl_ros.recording.report.training import training_page
 
     settings, policy = training.settings, numbered_policy(training)
     metrics: dict[str, Any] = {

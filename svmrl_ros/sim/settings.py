@@ -19,27 +19,52 @@ TWO_LINK_CONFIG = CONFIG / "two_link.yaml"
 class SimulatorSettings(Settings):
     """The parameters of the `arm_sim` node. A run takes the last ones from the controller's."""
 
-    plant: str = setting("rk4", "The simulator.", choices=PLANTS)
-    plant_urdf: str = setting("", "The arm that really moves. Empty: the one in `urdf`.")
-    scenario: str = setting("nominal", "What acts in the last episode.", choices=tuple(SCENARIOS))
-    episodes: int = setting(1, "The number of episodes.", minimum=1, maximum=1_000_000)
+    plant: str = setting("rk4", "The simulator.", choices=PLANTS, option=("run", "arm_sim"))
+    plant_urdf: str = setting(
+        "",
+        "The arm that really moves. Empty: the one in `urdf`.",
+        is_file=True,
+        option=("run", "arm_sim"),
+    )
+    scenario: str = setting(
+        "nominal", "What acts in the last episode.", choices=tuple(SCENARIOS), option=("run",)
+    )
+    episodes: int = setting(
+        1, "The number of episodes.", minimum=1, maximum=1_000_000, option=("run",)
+    )
     start_position: tuple[float, ...] = setting(
         (), "Start at rest here. Empty: start on the reference.", unit="rad"
     )
-    realtime: bool = setting(False, "Keep the rate and hold the last torque, as a driver does.")
+    realtime: bool = setting(
+        False,
+        "Keep the rate and hold the last torque, as a driver does.",
+        option=("run", "arm_sim"),
+    )
     real_time_factor: float = setting(
         0.0, "Simulated seconds per second in lockstep. 0: no limit.", minimum=0.0
     )
-    gui: bool = setting(False, "Open PyBullet's window.")
+    gui: bool = setting(False, "Open PyBullet's window.", option=("run", "arm_sim"))
     silence_timeout: float = setting(
         30.0, "A run fails when a node is silent this long.", unit="s", minimum=0.1
     )
     imperfections: Imperfections = group(Imperfections)
     habits: HabitSettings = group(HabitSettings)
-    urdf: str = setting("", "A URDF or xacro file. Empty: the two-link arm.", per_run=True)
+    urdf: str = setting(
+        "",
+        "A URDF or xacro file. Empty: the two-link arm.",
+        per_run=True,
+        is_file=True,
+        option=("arm_sim",),
+    )
     joints: tuple[str, ...] = setting((), "The joints in command order.", per_run=True)
     rate: float = setting(
-        500.0, "States per second.", unit="Hz", minimum=50.0, maximum=4000.0, per_run=True
+        500.0,
+        "States per second.",
+        unit="Hz",
+        minimum=50.0,
+        maximum=4000.0,
+        per_run=True,
+        option=("arm_sim",),
     )
     seed: int = setting(0, "The seed of the noise.", minimum=0, maximum=MAX_SEED, per_run=True)
     episode_duration: float = setting(

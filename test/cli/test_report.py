@@ -144,7 +144,7 @@ def test_a_discrete_tasks_bag_gives_its_learning_curve(tmp_path):
         (["text.db3"], "not a database"),
         (["commands"], NAMES["commands"]),
         (["good", "good"], "given twice"),
-        (["good", "--out", "taken"], "already holds a report.html"),
+        (["good", "--out", "taken"], "already holds a report (report.html)"),
         (["good", "--out", "text.txt/out"], "cannot write a report there"),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 from svmrl_ros.bench.arm.report import write_report
 from svmrl_ros.bench.arm.runs import TRAINING_EPISODES, Results, cases, run_case
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 from svmrl_ros.sim.imperfect_plant import PLANTS
 
 

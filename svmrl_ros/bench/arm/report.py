@@ -20,7 +20,7 @@ from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.tracking import pair
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.page import Page
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 
 # A ratio of errors within this factor of 1 counts as no change.
 SAME = 1.1

@@ -8,7 +8,7 @@ from svmrl_ros.bench.randomwalk.report import write_report
 from svmrl_ros.bench.randomwalk.runs import cases, run_case
 from svmrl_ros.bench.randomwalk.step_cost import time_steps
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

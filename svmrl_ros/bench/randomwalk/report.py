@@ -12,7 +12,7 @@ from svmrl_ros.bench.randomwalk.results import Estimate, Results, mean, median, 
 from svmrl_ros.bench.randomwalk.step_cost import FEW_STATES, MANY_STATES, StepCost
 from svmrl_ros.bench.randomwalk.tasks import DETERMINISTIC, RANDOM
 from svmrl_ros.recording.page import Page
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 
 _MEASURES = ("episodes", "steps", "accuracy")
 _EPISODES = "Episodes to converge"

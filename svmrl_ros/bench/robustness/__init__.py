@@ -8,7 +8,7 @@ from svmrl_ros.bench.robustness.report import write_report
 from svmrl_ros.bench.robustness.runs import EPISODES, Results, cases, run_case
 from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
 from svmrl_ros.control.settings import RECIPES
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from svmrl_ros.bench.robustness.runs import STABLE_RADIANS, Cell, Results, axis
 from svmrl_ros.bench.tracking import COLOURS, LOST_RADIANS, pair
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.page import Page, new_figure
-from svmrl_ros.recording.settings import REPORT_NAME
+from svmrl_ros.recording.run_folder import REPORT_NAME
 
 ALLOWED_RATIO = 1.1
 _COLUMNS = 4

@@ -13,21 +13,22 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.checkpoint import save_checkpoint
 from svmrl_ros.cli.bringup.domain import private_domain
-from svmrl_ros.cli.bringup.plan import NodePlan, Plan, claim_folder
+from svmrl_ros.cli.bringup.plan import NodePlan, Plan
 from svmrl_ros.cli.bringup.processes import POLL_SECONDS, Process
-from svmrl_ros.cli.bringup.simulation import NAMESPACE, plan_simulation
+from svmrl_ros.cli.bringup.simulation import plan_simulation
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.recording.bag.reader import Bag
+from svmrl_ros.recording.run_folder import claim_folder
 from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.sim.settings import SimulatorSettings
 from svmrl_ros.sim.simulation import Simulation
-from svmrl_ros.topics import STATES
+from svmrl_ros.topics import SIM_NAMESPACE, STATES
 
 RATE = 1000.0
 ENTRIES = 300
 _STARTUP_SECONDS = 60.0
-_IN_NAMESPACE = ["--ros-args", "-r", f"__ns:={NAMESPACE}"]
+_IN_NAMESPACE = ["--ros-args", "-r", f"__ns:={SIM_NAMESPACE}"]
 
 Command = tuple[str, list[str]]
 
@@ -63,7 +64,7 @@ def latency_plan(folder: Path) -> Plan:
         NodePlan("svmrl_guard", GuardSettings()),
         NodePlan("recorder", RecorderSettings(rate=RATE)),
     )
-    plan = Plan(out, NAMESPACE, nodes)
+    plan = Plan(out, SIM_NAMESPACE, nodes)
     plan.write_config()
     return plan
 
@@ -91,7 +92,7 @@ def lockstep_steps_per_second(folder: Path, episodes: int) -> float:
     plan = plan_simulation({"episodes": str(episodes), "out": str(folder)}, launched=False)
     plan.write_config()
     _run(_commands(plan), 10.0 * episodes)
-    topic = f"{NAMESPACE}/{STATES.name}"
+    topic = f"{SIM_NAMESPACE}/{STATES.name}"
     times = np.concatenate([block[topic].arrival for block in Bag(folder).blocks([topic])])
     return float((len(times) - 1) * 1e9 / (times[-1] - times[0]))
 

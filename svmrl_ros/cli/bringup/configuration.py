@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from svmrl_ros.errors import InputError
+from svmrl_ros.options import Option
 from svmrl_ros.parameter_files import EVERY_NODE, read_sections
+from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.settings import SettingError, Settings, SettingsT, suggestion
 
 NODE_NAMES = ["arm_sim", "svmrl_controller", "svmrl_guard", "recorder", "svm_a2c"]
+CONFIG = Option("config", "FILE", "A ROS parameter file, such as an earlier run's config.yaml.")
+OUT = Option("out", "DIR", "Where the run's files go. Default: runs/<date-time>.")
 
 
 def read_config(path: Path, nodes: Mapping[str, Settings]) -> dict[str, dict[str, Any]]:
@@ -58,6 +62,19 @@ def with_file(settings: SettingsT, values: Mapping[str, Any], path: Path) -> Set
         raise InputError(f"{path}: {error}") from None
 
 
-def with_options(settings: SettingsT, options: Mapping[str, Any], *names: str) -> SettingsT:
-    """Apply those of the named options that were given. Each has the name of its setting."""
-    return settings.updated({name: options[name] for name in names if name in options})
+def with_config(
+    node: str, settings: SettingsT, options: Mapping[str, str]
+) -> tuple[SettingsT, RecorderSettings]:
+    """Return a node's settings and its recorder's, with the file of the option `config` applied."""
+    recorder = RecorderSettings()
+    if "config" not in options:
+        return settings, recorder
+    path = Path(options["config"])
+    given = read_config(path, {node: settings, "recorder": recorder})
+    return with_file(settings, given[node], path), with_file(recorder, given["recorder"], path)
+
+
+def with_full_paths(settings: SettingsT) -> SettingsT:
+    """Spell out the paths of files, so that config.yaml repeats the run from any folder."""
+    paths = {name: Path(path) for name, path, rule in settings.declared() if rule.is_file and path}
+    return settings.updated({name: str(p.expanduser().absolute()) for name, p in paths.items()})

@@ -9,8 +9,9 @@ from launch.events.process import SignalProcess
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
-from svmrl_ros.cli.bringup.plan import NodePlan, Option, Plan
+from svmrl_ros.cli.bringup.plan import NodePlan, Plan
 from svmrl_ros.cli.bringup.processes import NODE_ENVIRONMENT
+from svmrl_ros.options import Option
 
 # launch kills a node that outlives Ctrl-C by this many seconds. One that holds an arm must never
 # be killed, and the recorder needs time for the report.

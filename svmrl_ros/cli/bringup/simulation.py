@@ -6,44 +6,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from svmrl_ros.cli.bringup.arm_options import (
-    CONTROLLER,
-    JOINTS,
-    LOAD,
-    TRAJECTORY,
+from svmrl_ros.cli.bringup.configuration import (
+    CONFIG,
+    OUT,
+    read_config,
+    with_file,
     with_full_paths,
-    with_joints,
 )
-from svmrl_ros.cli.bringup.configuration import read_config, with_file, with_options
-from svmrl_ros.cli.bringup.plan import CONFIG, OUT, SEED, NodePlan, Option, Plan, claim_folder
+from svmrl_ros.cli.bringup.plan import NodePlan, Plan
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
 from svmrl_ros.errors import InputError
+from svmrl_ros.options import options_of, with_options
+from svmrl_ros.recording.run_folder import claim_folder
 from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.sim.settings import SimulatorSettings, two_link
 from svmrl_ros.sim.simulation import Simulation
+from svmrl_ros.topics import SIM_NAMESPACE
 
-# A simulation keeps to a namespace, so that it can never command a real arm on the same network.
-NAMESPACE = "/sim"
 # The two-link gains are unstable at 100 Hz once commands come a step late.
 MIN_REALTIME_RATE = 500.0
 
-OPTIONS = (
-    Option("plant", "NAME", "rk4 (default) or pybullet"),
-    CONTROLLER,
-    Option("scenario", "NAME", "nominal (default), payload or disturbance, in the last episode"),
-    Option("episodes", "N", "how many episodes to run (default: 1)"),
-    SEED,
-    Option("urdf", "FILE", "your arm, as URDF or xacro (default: the paper's two-link arm)"),
-    Option("plant_urdf", "FILE", "the arm that really moves, if it differs from the URDF"),
-    JOINTS,
-    Option("rate", "HZ", "steps per second (default: 100 for the two-link arm, else 500)"),
-    TRAJECTORY,
-    Option("realtime", "", "let the simulator keep its own time, as a driver does"),
-    Option("gui", "", "open PyBullet's window"),
-    CONFIG,
-    LOAD,
-    OUT,
-)
+_SIMULATOR = options_of(SimulatorSettings(), "run")
+_CONTROLLER = options_of(ControllerSettings(), "run")
+OPTIONS = (*_CONTROLLER, *_SIMULATOR, CONFIG, OUT)
 # Settings that the simulator shares with the controller. A file may give them to either.
 _SHARED = ("urdf", "joints", "rate", "seed", "episode_duration")
 
@@ -76,7 +61,7 @@ def plan_simulation(options: Mapping[str, str], launched: bool) -> Plan:
         *[NodePlan("svmrl_guard", GuardSettings())] * guarded,
         NodePlan("recorder", recorder),
     )
-    return Plan(claim_folder(options.get("out")), NAMESPACE, nodes, controller.remappings)
+    return Plan(claim_folder(options.get("out")), SIM_NAMESPACE, nodes, controller.remappings)
 
 
 def _settings(
@@ -90,9 +75,7 @@ def _settings(
     if not options.get("urdf", given["svmrl_controller"].get("urdf")):
         simulator, controller = two_link()
     simulator = with_file(simulator, given["arm_sim"], path)
-    simulator = with_options(
-        simulator, options, "plant", "scenario", "episodes", "plant_urdf", "realtime", "gui"
-    )
+    simulator = with_options(simulator, _SIMULATOR, options)
     if simulator.gui and "plant" not in {**options, **given["arm_sim"]}:
         simulator = replace(simulator, plant="pybullet")
     if (launched or simulator.gui) and "real_time_factor" not in given["arm_sim"]:
@@ -100,15 +83,10 @@ def _settings(
     if simulator.realtime:
         controller = replace(controller, rate=MIN_REALTIME_RATE)
     controller = with_file(controller, given["svmrl_controller"], path)
-    controller = with_options(
-        controller, options, "controller", "seed", "urdf", "rate", "trajectory", "load"
-    )
+    controller = with_options(controller, _CONTROLLER, options)
     _check(simulator, controller)
-    return (
-        with_full_paths(simulator, "plant_urdf"),
-        with_full_paths(with_joints(controller, options), "urdf", "trajectory", "load"),
-        with_file(recorder, given["recorder"], path),
-    )
+    recorder = with_file(recorder, given["recorder"], path)
+    return with_full_paths(simulator), with_full_paths(controller), recorder
 
 
 def _share(given: dict[str, dict[str, Any]], path: Path) -> None:

@@ -7,18 +7,19 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from svmrl_ros.cli.bringup.launch import HANG_UP_ORPHAN, simulation_nodes
-from svmrl_ros.cli.bringup.plan import Option
-from svmrl_ros.cli.bringup.simulation import NAMESPACE, plan_simulation
+from svmrl_ros.cli.bringup.simulation import plan_simulation
 from svmrl_ros.control.setup import urdf_path
 from svmrl_ros.errors import InputError
 from svmrl_ros.files import CONFIG
 from svmrl_ros.model.description import parse_description
 from svmrl_ros.model.urdf import read_urdf
+from svmrl_ros.options import Option
 from svmrl_ros.sim.settings import SimulatorSettings
+from svmrl_ros.topics import SIM_NAMESPACE
 
 RVIZ = Option("rviz", "", "true opens RViz")
 # The simulation's time and frames stay in its namespace, apart from any real arm's.
-_REMAPPINGS = [(f"/{topic}", f"{NAMESPACE}/{topic}") for topic in ("clock", "tf", "tf_static")]
+_REMAPPINGS = [(f"/{topic}", f"{SIM_NAMESPACE}/{topic}") for topic in ("clock", "tf", "tf_static")]
 
 
 def viewed_simulation(options: Mapping[str, str]) -> list[Node]:
@@ -49,7 +50,7 @@ def _viewer(package: str, arguments: list[str], parameters: Mapping[str, object]
         executable=package,
         exec_name=package,
         prefix=HANG_UP_ORPHAN,
-        namespace=NAMESPACE,
+        namespace=SIM_NAMESPACE,
         arguments=arguments,
         parameters=[{"use_sim_time": True, **parameters}],
         remappings=_REMAPPINGS,

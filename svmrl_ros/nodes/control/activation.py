@@ -3,11 +3,10 @@
 import time
 
 from rcl_interfaces.srv import GetParameters
-from rclpy.client import Client
 from rclpy.node import Node
 
 from svmrl_ros.control.safety.state_stream import StateStream
-from svmrl_ros.nodes.runtime import Unattended
+from svmrl_ros.nodes.rclpy_internals import PolledClient
 
 RATE_TOLERANCE = 1.25
 # Other nodes take about this long to show up in the graph, and to answer.
@@ -24,7 +23,7 @@ class ActivationChecks:
         self._node, self._topic, self._joints = node, topic, joints
         self._rate, self._stream = rate, stream
         self._started = time.monotonic()
-        self._clients: dict[str, Client] = {}
+        self._clients: dict[str, PolledClient] = {}
         self._asked: dict[str, float] = {}
         self._sent: set[str] = set()
         self._answers: dict[str, tuple[str, ...]] = {}
@@ -86,14 +85,14 @@ class ActivationChecks:
     def _inquire(self, driver: str) -> None:
         # Activation runs inside a service callback, so no executor can fetch the answer for it.
         if driver not in self._clients:
-            self._clients[driver] = self._node.create_client(
-                GetParameters, f"{driver}/get_parameters", callback_group=Unattended()
+            self._clients[driver] = PolledClient(
+                self._node, GetParameters, f"{driver}/get_parameters"
             )
         client = self._clients[driver]
         self._asked.setdefault(driver, time.monotonic())
-        if driver not in self._answers and client.service_is_ready():
-            client.handle.send_request(GetParameters.Request(names=["joints"]))
-        while (response := client.handle.take_response(GetParameters.Response)[1]) is not None:
+        if driver not in self._answers:
+            client.send_if_ready(GetParameters.Request(names=["joints"]))
+        for response in client.responses():
             if driver in self._sent:
                 values = response.values
                 self._answers[driver] = tuple(values[0].string_array_value) if values else ()

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from std_srvs.srv import Trigger
 
-from svmrl_ros.cli.bringup.plan import dated_folder
 from svmrl_ros.control.loop import Mode
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.setup import build_loop, take_checkpoint
@@ -16,6 +15,7 @@ from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.runtime import Callbacks, Every, reliable
 from svmrl_ros.nodes.status import Log
 from svmrl_ros.recording.autosave import Autosave
+from svmrl_ros.recording.run_folder import dated_folder
 from svmrl_ros.signals import Signals
 
 

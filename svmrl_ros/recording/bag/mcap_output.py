@@ -14,8 +14,8 @@ from mcap.writer import MCAP0_MAGIC, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from svmrl_ros.recording.bag.contents import NOTES_RECORD, Message, Topic
-from svmrl_ros.recording.bag.courtesy import giving_way
 from svmrl_ros.recording.bag.metadata import FileSummary, offered_qos
+from svmrl_ros.recording.bag.yielding import yielding_cpu
 
 # The end of the data, a footer that points to no summary, and the closing magic.
 _SEAL = (
@@ -70,7 +70,7 @@ class McapOutput:
     def write(self, messages: Sequence[Message], notes: Mapping[str, str]) -> None:
         """Append messages in the order of their arrival, and notes: all of them or none."""
         add, channels = self._writer.add_message, self._channels
-        for topic, received, sent, data in giving_way(messages):
+        for topic, received, sent, data in yielding_cpu(messages):
             add(channels[topic], received, data, sent)
         if notes:
             self._writer.add_metadata(NOTES_RECORD, dict(notes))

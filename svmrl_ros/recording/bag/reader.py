@@ -20,7 +20,7 @@ from svmrl_ros.recording.bag.mcap_input import read_mcap
 from svmrl_ros.recording.bag.metadata import METADATA_NAME, Listing, read_metadata
 from svmrl_ros.recording.bag.notes import read_run_notes
 from svmrl_ros.recording.bag.sqlite_input import read_sqlite
-from svmrl_ros.recording.settings import BAG_NAME
+from svmrl_ros.recording.run_folder import BAG_NAME
 
 MAX_BAG_GIGABYTES = 500
 BLOCK_BYTES = 3 * MEGABYTE

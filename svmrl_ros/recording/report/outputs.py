@@ -13,8 +13,8 @@ from svmrl_ros.recording.report.arms import find_arms
 from svmrl_ros.recording.report.comparison import compare
 from svmrl_ros.recording.report.sections import describe_arm
 from svmrl_ros.recording.report.summary import write_metrics
-from svmrl_ros.recording.report.training import describe_training, training_topics
-from svmrl_ros.recording.settings import BAG_NAME, METRICS_NAME, REPORT_NAME
+from svmrl_ros.recording.report.training import recorded_training_page, training_topics
+from svmrl_ros.recording.run_folder import BAG_NAME, METRICS_NAME, REPORT_NAME
 from svmrl_ros.topics import STATES
 
 # As many as a plot has colours.
@@ -48,8 +48,7 @@ def make_report(paths: Sequence[Path]) -> Report:
     bags = [Bag(path) for path in paths]
     labels = _labels([bag.path for bag in bags])
     if len(bags) == 1 and (topics := training_topics(bags[0])):
-        page = Page(f"Report on {labels[0]}")
-        describe_training(page, bags[0], topics)
+        page = recorded_training_page(f"Report on {labels[0]}", bags[0], topics)
         return Report(page, {}, bags[0].findings.problems)
     found = [find_arms(bag) for bag in bags]
     arms = {

@@ -1,15 +1,20 @@
 """The extremes of piecewise polynomials, between their knots too."""
 
+from functools import cache
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import PPoly
 
 from svmrl_ros.arrays import Matrix, Vector
 
 # An extreme is exact to this share of itself, or to this many SI units.
 _TOLERANCE = 1e-10
-_MAX_HALVINGS = 40
+# Leaving out a coefficient of this share moves an extreme by about its square.
+_NEGLIGIBLE = 1e-8
+# Pieces looked at in one go. No other thread runs while SciPy finds their roots.
+_BLOCK = 1000
 
 
 class Peak(NamedTuple):
@@ -30,44 +35,57 @@ class Extremes(NamedTuple):
 
 def find_extremes(knots: Vector, coefficients: Matrix) -> Extremes:
     """Return the extremes of Σₖ coefficients[i, k, joint] (t − knots[i])ᵏ over all pieces i."""
-    spans = np.diff(knots)
-    terms = coefficients.shape[1]
-    powers = np.vander(spans, terms, increasing=True).T.copy()
-    found = []
-    for joint in range(coefficients.shape[2]):
-        polynomial = coefficients[:, :, joint].T.copy()
-        peaks = []
+    joints = np.arange(coefficients.shape[2])
+    # Indexed by the order of the derivative, the sign (−, +) and the joint.
+    best, when = np.full((2, 3, 2, len(joints)), -np.inf)
+    for first in range(0, len(coefficients), _BLOCK):
+        times = knots[first : first + _BLOCK + 1]
+        spans = np.diff(times)
+        powers = np.vander(spans, coefficients.shape[1], increasing=True).T[:, None]
+        terms = coefficients[first : first + _BLOCK].transpose(1, 2, 0).copy()
         for order in range(3):
-            points = _to_bernstein(terms - order).dot(polynomial * powers[: terms - order])
-            low, high = _maximum(-points, knots, spans), _maximum(points, knots, spans)
-            peaks += [max(low, high)] if order else [(-low[0], low[1]), high]
-            polynomial = polynomial[1:] * np.arange(1, terms - order)[:, None]
-        found.append(peaks)
-    return Extremes(*(Peak(*rows) for rows in np.transpose(found, (1, 2, 0))))
+            scaled = terms * powers[: len(terms)]
+            for side, signed in enumerate((-scaled, scaled)):
+                values, shares = _maxima(signed, best[order, side])
+                piece = values.argmax(axis=1)
+                higher = values[joints, piece] > best[order, side]
+                time = times[piece] + shares[joints, piece] * spans[piece]
+                best[order, side, higher] = values[joints, piece][higher]
+                when[order, side, higher] = time[higher]
+            terms = terms[1:] * np.arange(1, len(terms))[:, None, None]
+    velocity, acceleration = (
+        Peak(best[order].max(axis=0), when[order, best[order].argmax(axis=0), joints])
+        for order in (1, 2)
+    )
+    lowest, highest = Peak(-best[0, 0], when[0, 0]), Peak(best[0, 1], when[0, 1])
+    return Extremes(lowest, highest, velocity, acceleration)
 
 
-def _to_bernstein(terms: int) -> Matrix:
-    return np.array([[comb(i, k) / comb(terms - 1, k) for k in range(terms)] for i in range(terms)])
+def _maxima(terms: Matrix, to_beat: Vector) -> tuple[Matrix, Matrix]:
+    """Return each piece's highest value for 0 ≤ u ≤ 1, and its u, if it can be a joint's highest.
 
-
-def _maximum(points: Matrix, knots: Vector, spans: Vector) -> tuple[float, float]:
-    """Return the highest value and its time, given each piece's Bézier points as a column.
-
-    A piece passes through its outer points and never rises above its highest. So only the few
-    pieces that could beat the best value so far are halved and looked at again.
+    `terms` is indexed by the power of u, the joint and the piece. `PPoly.roots` on every piece is
+    25 times slower at 100,000 points. A piece never rises above its highest Bézier point, so only
+    the few that could beat the best value so far go to SciPy. The others give their higher end.
     """
-    terms = len(points)
-    left = np.array([[comb(i, k) / 2**i for k in range(terms)] for i in range(terms)])
-    starts, best, time = knots[:-1], -np.inf, 0.0
-    for _ in range(_MAX_HALVINGS):
-        for end in (0, 1):
-            index = points[-end].argmax()
-            if points[-end, index] > best:
-                best, time = points[-end, index], starts[index] + end * spans[index]
-        hopeful = np.flatnonzero(points.max(axis=0) > best + _TOLERANCE * max(1.0, abs(best)))
-        if not len(hopeful):
-            break
-        points, starts, spans = points[:, hopeful], starts[hopeful], spans[hopeful] / 2
-        points = np.hstack((left.dot(points), left[::-1, ::-1].dot(points)))
-        starts, spans = np.concatenate((starts, starts + spans)), np.tile(spans, 2)
-    return float(best), float(time)
+    points = np.tensordot(_to_bezier(len(terms)), terms, 1)
+    values, shares = np.maximum(points[0], points[-1]), (points[-1] > points[0]).astype(float)
+    to_beat = np.maximum(to_beat, values.max(axis=1))[:, None]
+    joints, pieces = np.nonzero(points.max(axis=0) > to_beat + _TOLERANCE * (1 + abs(to_beat)))
+    if len(pieces):
+        chosen = terms[::-1, joints, pieces]
+        # A leading coefficient that is mere rounding error would spoil the roots.
+        kept = np.where(abs(chosen) > _NEGLIGIBLE * abs(chosen[:-1]).max(axis=0), chosen, 0.0)
+        breaks = np.arange(len(pieces) + 1)
+        roots = PPoly(kept, breaks).derivative().roots(discontinuity=False, extrapolate=False)
+        roots = roots[roots < len(pieces)]
+        for root, value in zip(roots.tolist(), PPoly(chosen, breaks)(roots).tolist(), strict=True):
+            place = joints[int(root)], pieces[int(root)]
+            if value > values[place]:
+                values[place], shares[place] = value, root % 1
+    return values, shares
+
+
+@cache
+def _to_bezier(terms: int) -> Matrix:
+    return np.array([[comb(i, k) / comb(terms - 1, k) for k in range(terms)] for i in range(terms)])

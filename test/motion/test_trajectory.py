@@ -140,3 +140,20 @@ def test_one_overshoot_among_100000_points_is_found():
     velocities[54_321] = 2.7
     peak = interpolate(Waypoints(times, still, velocities)).extremes().max_position
     assert np.ravel(peak) == pytest.approx([2.7 * 0.01 * 4 / 27, 543.21 + 0.01 / 3], rel=1e-7)
+
+
+@pytest.mark.parametrize("noise", [0.0, 1e-15, 1e-9, 1.0])
+def test_extremes_match_dense_samples_over_many_pieces_that_are_nearly_cubics(noise):
+    rng = np.random.default_rng(0)
+    times = np.linspace(0.0, 3.0, 2002)[:, None]
+    cubic = np.polynomial.Polynomial.fromroots([0.0, 1.7, 3.0])
+    positions, velocities, accelerations = (cubic.deriv(order)(times) for order in range(3))
+    velocities += noise * rng.normal(size=velocities.shape)
+    path = interpolate(Waypoints(times[:, 0], positions, velocities, accelerations))
+    extremes = path.extremes()
+    samples = np.array([path.at(time) for time in rng.uniform(0, 3, 5000)])[:, :, 0]
+    assert extremes.min_position.value <= samples[:, 0].min() + 1e-9
+    assert extremes.max_position.value >= samples[:, 0].max() - 1e-9
+    assert extremes.max_acceleration.value >= np.abs(samples[:, 2]).max()
+    for peak in extremes[:2]:
+        assert path.at(peak.time[0]).position == pytest.approx(peak.value, abs=1e-12)

@@ -16,10 +16,11 @@ from tqdm import trange
 
 from svmrl_ros.arrays import Matrix
 from svmrl_ros.bench.sweep import count
+from svmrl_ros.cdr import NANOSECONDS
 from svmrl_ros.cli.bringup.processes import require_ros
 from svmrl_ros.errors import InputError, SvmrlError
 from svmrl_ros.files import MEGABYTE
-from svmrl_ros.recording.bag.contents import NANOSECONDS, Message, Topic
+from svmrl_ros.recording.bag.contents import Message, Topic
 from svmrl_ros.recording.bag.mcap_output import TYPES
 from svmrl_ros.recording.bag.notes import RunNotes
 from svmrl_ros.recording.bag.reader import Bag

@@ -8,12 +8,12 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from svmrl_ros.arrays import Vector
+from svmrl_ros.cdr import StateReader
 from svmrl_ros.control.loop import Loop
 from svmrl_ros.control.safety.state_stream import Sample, StateStream
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.nodes.runtime import Inbox, best_effort
-from svmrl_ros.nodes.state_reader import StateReader
 
 # Room for a few periods of several publishers. Older states would only delay the newest.
 DEPTH = 12

@@ -6,6 +6,7 @@ import time
 import numpy as np
 from sensor_msgs.msg import JointState as JointStateMessage
 
+from svmrl_ros.cdr import StateFields, StateReader
 from svmrl_ros.control.loop import Mode
 from svmrl_ros.control.setup import build_task
 from svmrl_ros.errors import SvmrlError
@@ -13,7 +14,6 @@ from svmrl_ros.model.state import JointState
 from svmrl_ros.nodes.control.session import Session
 from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by
 from svmrl_ros.nodes.runtime import Inbox, shield_loop
-from svmrl_ros.nodes.state_reader import StateFields, StateReader
 
 # A checkpoint from between two episodes resumes exactly, so one is taken inside long ones only.
 LONG_EPISODE_SECONDS = 60.0

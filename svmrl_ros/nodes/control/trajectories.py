@@ -10,6 +10,7 @@ from typing import NamedTuple
 from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory
 
+from svmrl_ros.cdr import TrajectoryMessage
 from svmrl_ros.control.loop import Loop, Mode
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.setup import Task
@@ -18,7 +19,6 @@ from svmrl_ros.files import MEGABYTE
 from svmrl_ros.motion.planner import Planner, Range
 from svmrl_ros.motion.route import Route
 from svmrl_ros.motion.trajectory import Waypoints
-from svmrl_ros.nodes.control.trajectory_message import TrajectoryMessage
 from svmrl_ros.nodes.runtime import Inbox, reliable
 
 MAX_MEGABYTES = 20

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from svmrl_ros.files import MEGABYTE
 
-NANOSECONDS = 1_000_000_000
 # The name of our MCAP metadata records, whose entries are the bag's notes.
 NOTES_RECORD = "svmrl"
 # The note that says why a recording ended, and its value if all went well.

@@ -7,26 +7,28 @@ of all that are like it, which is what lets a report get through millions.
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from rosbags.serde import SerdeError
 
 from svmrl_ros.arrays import Matrix
-from svmrl_ros.recording.bag.contents import NANOSECONDS
+from svmrl_ros.cdr import HEADER_BYTES, NANOSECONDS, CommandLayout, JointStateLayout, Layout
+from svmrl_ros.errors import InputError
 from svmrl_ros.recording.bag.mcap_output import TYPES
 from svmrl_ros.recording.bag.reader import Batch
 
 MAX_JOINTS = 256
 # Larger numbers count as not finite, so that their squares and plots stay in range.
 _LARGEST = 1e100
-_BYTE_ORDERS = {b"\0\1": "<", b"\0\0": ">"}
-_HEADER_BYTES = 4
 # Past this many layouts of one length, looking for like messages costs more than it saves.
 _COMMON_LAYOUTS = 16
 
 Rows = NDArray[np.intp]
+# The bytes of a message in each row.
+Table = NDArray[np.uint8]
+LayoutT = TypeVar("LayoutT", bound=Layout)
 
 
 class JointSamples(NamedTuple):
@@ -48,15 +50,17 @@ def joint_samples(batch: Batch) -> list[JointSamples]:
     """Decode JointState messages, and leave out those that are damaged."""
     parts = defaultdict(list)
     columns: dict[frozenset[str], tuple[str, ...]] = {}
-    for layout, rows, table in _alike(batch.data, _JointStateLayout):
+    for layout, rows, table in _alike(batch.data, JointStateLayout):
         joints = frozenset(layout.names)
+        if not 0 < len(layout.names) == len(joints) <= MAX_JOINTS:
+            continue
         names = columns.setdefault(joints, layout.names)
         order = [layout.names.index(name) for name in names]
         values = np.full((len(rows), 3, len(names)), np.nan)
         for field, (start, count) in enumerate(layout.arrays):
             if count == len(names):
-                values[:, field] = layout.numbers(table, start, count, "f8")[:, order]
-        clock = layout.numbers(table, _HEADER_BYTES, 2, "i4").astype(np.int64)
+                values[:, field] = _numbers(layout, table, start, count, "f8")[:, order]
+        clock = _numbers(layout, table, HEADER_BYTES, 2, "i4").astype(np.int64)
         parts[names].append((rows, clock[:, 0] * NANOSECONDS + clock[:, 1], values))
     found = []
     for names, pieces in parts.items():
@@ -70,10 +74,10 @@ def joint_samples(batch: Batch) -> list[JointSamples]:
 def command_rows(batch: Batch, joints: int) -> Matrix:
     """Decode Float64MultiArray messages. One that is damaged or of another length gives NaN."""
     commands = np.full((len(batch.data), joints), np.nan)
-    for layout, rows, table in _alike(batch.data, _CommandLayout):
+    for layout, rows, table in _alike(batch.data, CommandLayout):
         start, count = layout.arrays[0]
         if count == joints:
-            commands[rows] = layout.numbers(table, start, count, "f8")
+            commands[rows] = _numbers(layout, table, start, count, "f8")
     return finite(commands)
 
 
@@ -93,79 +97,13 @@ def finite(values: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
 
-class _Layout:
-    """Where things are in one CDR message. It raises `ValueError` if that is damaged.
-
-    Attributes:
-        fixed: The places of all bytes but numbers and padding. They are equal in like messages.
-        arrays: The start and count of each float64 array.
-    """
-
-    def __init__(self, data: bytes) -> None:
-        if data[:2] not in _BYTE_ORDERS:
-            raise ValueError
-        self._data = data
-        self._order = _BYTE_ORDERS[data[:2]]
-        self._place = _HEADER_BYTES
-        self.fixed = [0, 1]
-        self.arrays: list[tuple[int, int]] = []
-        self.names: tuple[str, ...] = ()
-
-    def numbers(self, table: NDArray[np.uint8], start: int, count: int, kind: str) -> NDArray[Any]:
-        """Read `count` numbers from each message of a table that has a message per row."""
-        number = np.dtype(self._order + kind)
-        return table[:, start : start + count * number.itemsize].copy().view(number)
-
-    def _skip(self, size: int, alignment: int = 1) -> int:
-        start = self._place + (_HEADER_BYTES - self._place) % alignment
-        self._place = start + size
-        if self._place > len(self._data):
-            raise ValueError
-        return start
-
-    def _count(self) -> int:
-        start = self._skip(4, 4)
-        self.fixed += range(start, self._place)
-        return struct.unpack_from(self._order + "I", self._data, start)[0]
-
-    def _text(self) -> str:
-        start = self._skip(self._count())
-        self.fixed += range(start, self._place)
-        return self._data[start : self._place - 1].decode(errors="replace")
-
-    def _array(self) -> None:
-        count = self._count()
-        self.arrays.append((self._skip(8 * count, 8 if count else 1), count))
+def _numbers(layout: Layout, table: Table, start: int, count: int, kind: str) -> NDArray[Any]:
+    """Read `count` numbers from each message of a table."""
+    number = np.dtype(layout.order + kind)
+    return table[:, start : start + count * number.itemsize].copy().view(number)
 
 
-class _JointStateLayout(_Layout):
-    def __init__(self, data: bytes) -> None:
-        super().__init__(data)
-        self._skip(8)
-        self._text()
-        count = self._count()
-        if not 0 < count <= MAX_JOINTS:
-            raise ValueError
-        self.names = tuple(self._text() for _ in range(count))
-        if len(set(self.names)) < count:
-            raise ValueError
-        for _ in range(3):
-            self._array()
-
-
-class _CommandLayout(_Layout):
-    def __init__(self, data: bytes) -> None:
-        super().__init__(data)
-        for _ in range(self._count()):
-            self._text()
-            self._skip(8, 4)
-        self._skip(4, 4)
-        self._array()
-
-
-def _alike(
-    messages: list[bytes], kind: type[_Layout]
-) -> Iterator[tuple[_Layout, Rows, NDArray[np.uint8]]]:
+def _alike(messages: list[bytes], kind: type[LayoutT]) -> Iterator[tuple[LayoutT, Rows, Table]]:
     """Yield each layout, which of the messages have it, and those as a table of bytes."""
     lengths = np.fromiter(map(len, messages), np.intp, len(messages))
     for length in np.unique(lengths):
@@ -178,13 +116,14 @@ def _alike(
             first, first_row = table[:1], rows[:1]
             try:
                 layout = kind(first.tobytes())
-            except ValueError:
+            except InputError:
                 table, rows = table[1:], rows[1:]
                 continue
             if tries > _COMMON_LAYOUTS:
                 yield layout, first_row, first
                 table, rows = table[1:], rows[1:]
             else:
-                like = (table[:, layout.fixed] == first[:, layout.fixed]).all(axis=1)
+                fixed = [place for span in layout.fixed for place in range(*span)]
+                like = (table[:, fixed] == first[:, fixed]).all(axis=1)
                 yield layout, rows[like], table[like]
                 table, rows = table[~like], rows[~like]

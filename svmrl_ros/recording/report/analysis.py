@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from svmrl_ros.recording.bag.contents import NANOSECONDS
+from svmrl_ros.cdr import NANOSECONDS
 from svmrl_ros.recording.bag.decoding import JointSamples, command_rows, decoded, joint_samples
 from svmrl_ros.recording.bag.notes import RunNotes
 from svmrl_ros.recording.bag.reader import Bag, Batch

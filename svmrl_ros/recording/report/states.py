@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Matrix, Vector
-from svmrl_ros.recording.bag.contents import NANOSECONDS
+from svmrl_ros.cdr import NANOSECONDS
 from svmrl_ros.recording.bag.decoding import JointSamples
 from svmrl_ros.recording.report.envelope import Envelope
 

@@ -1,0 +1,200 @@
+"""Reading serialized ROS messages (CDR) without ROS.
+
+rclpy and rosbags build a Python object for every field. That is several times too slow for a joint
+state at 1 kHz or for the millions in a bag, and rclpy lets no other thread run meanwhile.
+"""
+
+import struct
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from svmrl_ros.errors import InputError
+from svmrl_ros.motion.waypoints import Waypoints
+
+NANOSECONDS = 1_000_000_000
+# The encapsulation header gives the byte order. Fields are aligned relative to its end.
+HEADER_BYTES = 4
+_BYTE_ORDERS = {b"\0\1": "<", b"\0\0": ">"}
+# Enough for the publishers of one topic.
+_MAX_LAYOUTS = 6
+
+
+class _Cursor:
+    """Reads a message's fields in order, and raises `InputError` if it is damaged.
+
+    Attributes:
+        order: The byte order, as `struct` and NumPy write it.
+        end: The offset after the last field that was read.
+    """
+
+    def __init__(self, raw: bytes) -> None:
+        if raw[:2] not in _BYTE_ORDERS:
+            raise InputError("it is not encoded as CDR.")
+        self.order = _BYTE_ORDERS[raw[:2]]
+        self.end = HEADER_BYTES
+        self._raw = memoryview(raw)
+        self._uint32 = struct.Struct(self.order + "I").unpack_from
+
+    def _skip(self, size: int, alignment: int = 1) -> int:
+        """Pass over a field, and return its offset."""
+        start = self.end + (HEADER_BYTES - self.end) % alignment
+        self.end = start + size
+        if self.end > len(self._raw):
+            raise InputError("it is cut off.")
+        return start
+
+    def _count(self) -> int:
+        return self._uint32(self._raw, self._skip(4, 4))[0]
+
+    def _time(self) -> int:
+        seconds, nanoseconds = struct.unpack_from(self.order + "iI", self._raw, self._skip(8, 4))
+        return seconds * NANOSECONDS + nanoseconds
+
+    def _text(self) -> str:
+        start = self._skip(self._count())
+        return bytes(self._raw[start : self.end - 1]).decode(errors="replace")
+
+    def _array(self) -> tuple[int, int]:
+        """Pass over a float64 array, and return its offset and length."""
+        count = self._count()
+        return self._skip(8 * count, 8 if count else 1), count
+
+
+class Layout(_Cursor):
+    """Where things are in one message, and so in all that differ from it only in their numbers.
+
+    Attributes:
+        fixed: The start and end of each run of bytes that such messages have in common.
+        arrays: The offset and length of each float64 array.
+    """
+
+    def __init__(self, raw: bytes) -> None:
+        super().__init__(raw)
+        self.fixed = [(0, 2)]
+        self.arrays: list[tuple[int, int]] = []
+
+    def _count(self) -> int:
+        count = super()._count()
+        # A run that ends right here goes on, since fewer runs are quicker to compare.
+        start = self.fixed.pop()[0] if self.fixed[-1][1] == self.end - 4 else self.end - 4
+        self.fixed.append((start, self.end))
+        return count
+
+    def _text(self) -> str:
+        text = super()._text()
+        self.fixed[-1] = self.fixed[-1][0], self.end
+        return text
+
+
+class JointStateLayout(Layout):
+    """A `JointState`, whose arrays are position, velocity and effort."""
+
+    def __init__(self, raw: bytes) -> None:
+        super().__init__(raw)
+        self._time()
+        self._text()
+        self.names = tuple(self._text() for _ in range(self._count()))
+        self.arrays = [self._array() for _ in range(3)]
+
+
+class CommandLayout(Layout):
+    """A `Float64MultiArray`."""
+
+    def __init__(self, raw: bytes) -> None:
+        super().__init__(raw)
+        for _ in range(self._count()):
+            self._text()
+            self._skip(8, 4)
+        self._skip(4, 4)
+        self.arrays = [self._array()]
+
+
+class StateFields(NamedTuple):
+    """What a controller needs of a `JointState`. The stamp is in nanoseconds."""
+
+    stamp: int
+    names: tuple[str, ...]
+    position: Sequence[float]
+    velocity: Sequence[float]
+
+
+class _StateFormat(JointStateLayout):
+    """A layout as two `struct` formats: one recognises a message, the other takes its numbers."""
+
+    def __init__(self, raw: bytes) -> None:
+        super().__init__(raw)
+        self._fixed_of = self._unpacker([(start, f"{end - start}s") for start, end in self.fixed])
+        arrays = [(start, f"{count}d") for start, count in self.arrays[:2]]
+        self._numbers_of = self._unpacker([(HEADER_BYTES, "iI"), *arrays])
+        self._expected = self._fixed_of(raw)
+        self._split = 2 + self.arrays[0][1]
+
+    def read(self, raw: bytes) -> StateFields | None:
+        """Return a message's fields, or None if it has another layout."""
+        if len(raw) < self.end or self._fixed_of(raw) != self._expected:
+            return None
+        numbers, split = self._numbers_of(raw), self._split
+        stamp = numbers[0] * NANOSECONDS + numbers[1]
+        return StateFields(stamp, self.names, numbers[2:split], numbers[split:])
+
+    def _unpacker(self, fields: list[tuple[int, str]]) -> Callable[[bytes], tuple[Any, ...]]:
+        """Return a function that takes each code at its offset, and skips the bytes between."""
+        codes, end = [self.order], 0
+        for start, code in fields:
+            codes.append(f"{start - end}x{code}")
+            end = start + struct.calcsize(self.order + code)
+        return struct.Struct("".join(codes)).unpack_from
+
+
+class StateReader:
+    """Parses a publisher's first `JointState`, and reads the later ones at the same offsets."""
+
+    def __init__(self) -> None:
+        self._formats: deque[_StateFormat] = deque(maxlen=_MAX_LAYOUTS)
+
+    def read(self, raw: bytes) -> StateFields:
+        """Return the fields of a message, or raise `InputError` if it is damaged."""
+        for known in self._formats:
+            if (fields := known.read(raw)) is not None:
+                return fields
+        try:
+            self._formats.appendleft(_StateFormat(raw))
+        except InputError as error:
+            raise InputError(f"a joint state cannot be read: {error}") from None
+        return self.read(raw)
+
+
+class TrajectoryMessage(_Cursor):
+    """A `JointTrajectory` whose points have not been read yet.
+
+    Attributes:
+        stamp: In nanoseconds.
+        points: How many it has.
+    """
+
+    def __init__(self, raw: bytes) -> None:
+        super().__init__(raw)
+        if self.order != "<":
+            raise InputError("it is not encoded as little-endian CDR.")
+        self.stamp = self._time()
+        self._text()
+        self._names = [self._text() for _ in range(self._count())]
+        self.points = self._count()
+
+    def waypoints(self, joints: Sequence[str]) -> Waypoints:
+        """Read and check the points, while other threads go on running. Call it once."""
+        times, positions, velocities, accelerations = [], [], [], []
+        for _ in range(self.points):
+            positions.append(self._doubles())
+            velocities.append(self._doubles())
+            accelerations.append(self._doubles())
+            self._array()
+            times.append(self._time() * 1e-9)
+        return Waypoints.from_named(
+            joints, self._names, times, positions, velocities, accelerations
+        )
+
+    def _doubles(self) -> Sequence[float]:
+        start, count = self._array()
+        return self._raw[start : self.end].cast("d") if count else ()

@@ -139,6 +139,11 @@ def suggestion(name: str, known: list[str]) -> str:
     return f"Did you mean {' or '.join(close)}?" if close else f"Known: {', '.join(known)}."
 
 
+def checked_argument(name: str, value: Any, kind: type, **rule: Any) -> Any:
+    """Return a function's argument as `kind`, checked as a setting with this `Rule` would be."""
+    return _checked(name, value, kind, Rule("", **rule))
+
+
 @cache
 def _field_types(kind: Any) -> dict[str, Any]:
     return get_type_hints(kind)

@@ -1,13 +1,15 @@
-"""KRLS in its Bayesian form, which knows how sure it is, can forget, and never stops learning."""
+"""KRLS in its Bayesian form, with a predictive variance, forgetting and a fixed budget."""
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.blas import daxpy, dger, dscal, dsymv, dsyr
 
-from svmrl_ros.arrays import Matrix, Snapshot, Vector
+from svmrl_ros.arrays import Matrix, Snapshot, Vector, require_shape
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import saved_array
+from svmrl_ros.settings import checked_argument
 
 # The matrices grow by this many rows at a time, so that a small dictionary costs little.
 _BLOCK = 16
@@ -55,19 +57,23 @@ class BayesianKrls:
     takes it, and when the dictionary is full the least useful entry then gives up its own.
 
     Args:
+        kernel: Such as `GaussianKernel`. Its k(x, x) is the prior variance of each output.
+        outputs: The length of y.
         capacity: The most entries that the dictionary keeps.
         novelty: ν. An input joins the dictionary if δ > ν k(x, x).
 
     Attributes:
         size: The number of entries.
-        readout: The combinations of the outputs that matter, one a column. At first, each alone.
+        readout: `predict` returns the means times this matrix, and a full dictionary keeps the
+            entries that matter most to that product. It starts as the identity.
     """
 
     def __init__(self, kernel: Kernel, outputs: int, capacity: int, novelty: float) -> None:
         self._kernel = kernel
-        self._capacity = capacity
-        self._novelty = novelty
-        slots = capacity + 1
+        self._capacity: int = checked_argument("capacity", capacity, int, minimum=1)
+        self._novelty: float = checked_argument("novelty", novelty, float, above=0, maximum=1)
+        outputs = checked_argument("outputs", outputs, int, minimum=1)
+        slots = self._capacity + 1
         # `full` rather than `zeros`, so that no page is first touched inside a control step.
         self._matrix_store = np.full((3, slots * slots), 0.0)
         self._entry_store = np.full((slots, kernel.width), 0.0)
@@ -77,13 +83,17 @@ class BayesianKrls:
         self._free = 0
         self._lay_out()
 
-    def predict(self, x: Vector) -> Vector:
-        """Return the mean at x of each combination in `readout`."""
+    def predict(self, x: ArrayLike) -> Vector | Matrix:
+        """Return the mean for one input, or a row of means for each row of inputs."""
+        x = np.asarray(x, float)
+        if x.ndim == 2:
+            return np.array([self.predict(row) for row in x]).reshape(-1, self.readout.shape[1])
+        x = self._checked_input(x)
         return self._kernel(self._entries, x).dot(self._weights).dot(self.readout)
 
-    def forecast(self, x: Vector) -> Forecast:
+    def forecast(self, x: ArrayLike) -> Forecast:
         """Return each output's mean and their variance at x, until the model next changes."""
-        self._entries[self._free] = x
+        self._entries[self._free] = x = self._checked_input(np.asarray(x, float))
         values = self._kernel(self._entries, x)
         prior = values[self._free] * (1 + _JITTER)
         values[self._free] = values[self.size + 1 :] = 0.0
@@ -97,21 +107,32 @@ class BayesianKrls:
         mean = values.dot(self._weights)
         return Forecast(x, mean, variance, prior, values, projection, covariance, novelty)
 
-    def update(self, forecast: Forecast, y: Vector, noise: float) -> None:
-        """Take in that the outputs at the forecast's input were y, with this noise variance."""
+    def update(self, x: Forecast | ArrayLike, y: ArrayLike, noise: float) -> None:
+        """Learn from one sample, whose numbers must be finite.
+
+        Args:
+            x: The input, or its current `forecast`, which saves computing that again.
+            noise: The variance of the noise on y.
+        """
+        forecast = x if isinstance(x, Forecast) else self.forecast(x)
+        require_shape("y", y, forecast.mean.shape)
+        if noise < 0:
+            raise InputError(f"noise: {noise} is not allowed. A variance must be at least 0.")
         covariance = forecast.covariance
         joins = forecast.novelty > self._novelty * forecast.prior
         if joins:
             covariance = self._add(forecast)
         total = forecast.variance + noise
         gain = dsymv(1 / total, self._inverse, covariance)
-        dger(1.0, y - forecast.mean, gain, a=self._weights.T, overwrite_a=True)
+        dger(1.0, np.subtract(y, forecast.mean), gain, a=self._weights.T, overwrite_a=True)
         dsyr(-1 / total, covariance, a=self._covariance, overwrite_a=True)
         if joins:
-            self._make_room()
+            self._free_a_slot()
 
     def forget(self, share: float) -> None:
         """Give up this share of the certainty, and keep the mean: Σ ← (1 − s)Σ + sK."""
+        if share < 0 or share > 1:
+            raise InputError(f"share: {share} is not allowed. It must be from 0 to 1.")
         used = self._gram.size
         gram, _, covariance = self._matrix_store[:, :used]
         daxpy(gram, dscal(1 - share, covariance), a=share)
@@ -148,6 +169,12 @@ class BayesianKrls:
         for matrix, saved in zip(self._matrices, matrices, strict=True):
             matrix[:slots, :slots] = saved.T
 
+    def _checked_input(self, x: Vector) -> Vector:
+        if x.shape == (self._kernel.width,):
+            return x
+        require_shape("x", x, (self._kernel.width,))
+        return x.reshape(1)
+
     def _lay_out(self) -> None:
         """View the stores as contiguous arrays, which BLAS can update in place."""
         rows = min((self.size // _BLOCK + 1) * _BLOCK, self._capacity + 1)
@@ -169,7 +196,7 @@ class BayesianKrls:
         self._covariance[slot] = self._covariance[:, slot] = covariance
         return covariance
 
-    def _make_room(self) -> None:
+    def _free_a_slot(self) -> None:
         if self.size == self._capacity:
             self._remove(self._least_useful())
             return

@@ -1,14 +1,34 @@
 """The Gaussian kernel between an input and a set of stored points."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.blas import ddot
 
-from svmrl_ros.arrays import Matrix, Snapshot, Vector
+from svmrl_ros.arrays import Matrix, Snapshot, Vector, require_shape
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import check_saved_setting, saved_array
+from svmrl_ros.settings import checked_argument
 
 # Far smaller kernel values change no sum, and their products are subnormal, which is slow.
 _LEAST_EXPONENT = np.array(-100.0)
+
+
+class GaussianKernel:
+    """k(x, p) = exp(−|x − p|² / 2σ²), as a kernel for `BayesianKrls`.
+
+    Args:
+        inputs: The length of x.
+        variance: σ².
+    """
+
+    def __init__(self, inputs: int, variance: float) -> None:
+        self.width: int = checked_argument("inputs", inputs, int, minimum=1)
+        self._scale = -0.5 / checked_argument("variance", variance, float, above=0)
+
+    def __call__(self, entries: Matrix, x: Vector) -> Vector:
+        """Return k(entry, x) for each row of `entries`."""
+        exponents = self._scale * np.square(entries - x).sum(axis=1)
+        return np.exp(np.maximum(exponents, _LEAST_EXPONENT))
 
 
 class GaussianDictionary:
@@ -18,24 +38,26 @@ class GaussianDictionary:
 
     Args:
         capacity: The most points that it holds.
-        room: The length of `values`, which is at least that.
+        padded: The length of `values`, which is at least that.
 
     Attributes:
         size: The number of points.
         values: k(x, p) for the x of the last `evaluate`, and 0 beyond `size`.
     """
 
-    def __init__(self, inputs: int, variance: float, capacity: int, room: int) -> None:
-        self.variance = variance
+    def __init__(self, inputs: int, variance: float, capacity: int, padded: int) -> None:
+        inputs = checked_argument("inputs", inputs, int, minimum=1)
+        self.variance: float = checked_argument("variance", variance, float, above=0)
+        self.input_shape = (inputs,)
         self.capacity = capacity
-        self.values: Vector = np.zeros(room)
+        self.values: Vector = np.zeros(padded)
         self._points = np.zeros((capacity, inputs))
         self._rows = np.zeros((capacity, inputs + 2))
         self._lifted = np.ones(inputs + 2)
         self._input = self._lifted[:inputs]
         self._resize(0)
 
-    def evaluate(self, x: Vector) -> None:
+    def evaluate(self, x: ArrayLike) -> None:
         """Fill `values`, and allocate nothing."""
         self._input[...] = x
         self._lifted[-2] = ddot(self._input, self._input)
@@ -44,8 +66,12 @@ class GaussianDictionary:
         np.maximum(values, _LEAST_EXPONENT, out=values)
         np.exp(values, values)
 
-    def expand(self, x: Vector | Matrix, weights: Matrix) -> Vector | Matrix:
+    def expand(self, x: ArrayLike, weights: Matrix) -> Vector | Matrix:
         """Return Σ k(x, pᵢ) wᵢ for one x or for rows of them. `weights` has a row per output."""
+        x = np.asarray(x, float)
+        if x.shape[-1:] != self.input_shape:
+            require_shape("x", x, (*x.shape[:-1], *self.input_shape))
+            x = x.reshape(1)
         lifted = np.empty((*x.shape[:-1], len(self._lifted)))
         lifted[..., :-2] = x
         lifted[..., -2] = np.add.reduce(x * x, -1)
@@ -54,7 +80,7 @@ class GaussianDictionary:
         np.maximum(values, _LEAST_EXPONENT, out=values)
         return np.exp(values, values).dot(weights[:, : self.size].T)
 
-    def put(self, index: int, point: Vector) -> None:
+    def put(self, index: int, point: ArrayLike) -> None:
         """Replace a point, or add one if `index` is `size`."""
         self._points[index] = point
         self._lift(self._points[index], self._rows[index])

@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.blas import daxpy, dcopy, ddot, dsymv, dsyr, dtpmv
 
-from svmrl_ros.arrays import Matrix, Snapshot, Vector
+from svmrl_ros.arrays import Matrix, Snapshot, Vector, require_shape
 from svmrl_ros.kernels.gaussian import GaussianDictionary
 from svmrl_ros.kernels.snapshot import saved_array
 from svmrl_ros.kernels.symmetric import GrowingSymmetric, triangle
+from svmrl_ros.settings import checked_argument
 
 
 class Krls:
@@ -32,14 +34,16 @@ class Krls:
     def __init__(
         self, inputs: int, variance: float, threshold: float, capacity: int, outputs: int = 1
     ) -> None:
-        self._threshold = threshold
+        capacity = checked_argument("capacity", capacity, int, minimum=1)
+        outputs = checked_argument("outputs", outputs, int, minimum=1)
+        self._threshold = checked_argument("threshold", threshold, float, above=0, maximum=1)
         self._covariance = GrowingSymmetric(capacity)
-        room = self._covariance.room
-        self._dictionary = GaussianDictionary(inputs, variance, capacity, room)
-        self._weights = np.zeros((outputs, room))
+        max_width = self._covariance.max_width
+        self._dictionary = GaussianDictionary(inputs, variance, capacity, max_width)
+        self._weights = np.zeros((outputs, max_width))
         self._factor = np.zeros(triangle(capacity))
-        self._features = np.zeros(room)
-        self._gain = np.zeros(room)
+        self._features = np.zeros(max_width)
+        self._gain = np.zeros(max_width)
         self._target = np.zeros(outputs)
 
     @property
@@ -47,12 +51,16 @@ class Krls:
         """The number of entries in the dictionary."""
         return self._dictionary.size
 
-    def predict(self, x: Vector | Matrix) -> Vector | Matrix:
+    def predict(self, x: ArrayLike) -> Vector | Matrix:
         """Return f(x) for one input, or a row of outputs for each row of inputs."""
         return self._dictionary.expand(x, self._weights)
 
-    def update(self, x: Vector, y: float | Vector) -> None:
-        """Take in one sample."""
+    def update(self, x: ArrayLike, y: ArrayLike) -> None:
+        """Learn from one sample, whose numbers must be finite."""
+        if getattr(x, "shape", None) != self._dictionary.input_shape:
+            require_shape("x", x, self._dictionary.input_shape)
+        if not (isinstance(y, float) and len(self._weights) == 1):
+            require_shape("y", y, (len(self._weights),))
         # The BLAS calls take their arguments by position, because keywords cost more than the
         # arithmetic of a small dictionary. The last argument of each means "in place".
         dictionary, features, gain = self._dictionary, self._features, self._gain
@@ -76,7 +84,7 @@ class Krls:
         dtpmv(size, self._factor, gain, 1, 0, 0, 0, 0, 1)  # Ug
         self._correct(gain, size, 1.0 / spread)
 
-    def _add(self, x: Vector, distance: float, spread: float) -> None:
+    def _add(self, x: ArrayLike, distance: float, spread: float) -> None:
         """Extend P by (−g/√δ, (1 + φᵀg)/δ) and U by u = (−Uφ, 1)/√δ. Then α += u err/√δ."""
         size, scale = self.size, 1.0 / math.sqrt(distance)
         self._covariance.reserve(size + 1)

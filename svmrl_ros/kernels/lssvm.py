@@ -1,13 +1,15 @@
 """Least-squares support vector regression (Suykens and Vandewalle, 1999), on a sliding window."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.blas import daxpy, ddot, dsymv, dsyr
 
-from svmrl_ros.arrays import Matrix, Snapshot, Vector
+from svmrl_ros.arrays import Matrix, Snapshot, Vector, require_shape
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.gaussian import GaussianDictionary
 from svmrl_ros.kernels.snapshot import check_saved_setting, saved_array
 from svmrl_ros.kernels.symmetric import GrowingSymmetric, triangle
+from svmrl_ros.settings import checked_argument
 
 
 class LsSvm:
@@ -28,15 +30,17 @@ class LsSvm:
     def __init__(
         self, inputs: int, variance: float, penalty: float, window: int, outputs: int = 1
     ) -> None:
-        self._penalty = float(penalty)
+        window = checked_argument("window", window, int, minimum=1)
+        outputs = checked_argument("outputs", outputs, int, minimum=1)
+        self._penalty = checked_argument("penalty", penalty, float, above=0)
         self._inverse = GrowingSymmetric(window)
-        room = self._inverse.room
-        self._dictionary = GaussianDictionary(inputs, variance, window, room)
-        self._solutions = np.zeros((1 + outputs, room))  # H1, then Hy for each output.
+        max_width = self._inverse.max_width
+        self._dictionary = GaussianDictionary(inputs, variance, window, max_width)
+        self._solutions = np.zeros((1 + outputs, max_width))  # H1, then Hy for each output.
         self._targets = np.ones(1 + outputs)
-        self._weights = np.zeros((outputs, room))
+        self._weights = np.zeros((outputs, max_width))
         self._bias = np.zeros(outputs)
-        self._column = np.zeros(room)
+        self._column = np.zeros(max_width)
         self._slot = 0
 
     @property
@@ -44,12 +48,16 @@ class LsSvm:
         """The number of support vectors."""
         return self._dictionary.size
 
-    def predict(self, x: Vector | Matrix) -> Vector | Matrix:
+    def predict(self, x: ArrayLike) -> Vector | Matrix:
         """Return f(x) for one input, or a row of outputs for each row of inputs."""
         return self._dictionary.expand(x, self._weights) + self._bias
 
-    def update(self, x: Vector, y: float | Vector) -> None:
-        """Take in one sample, and forget the oldest if the window is full."""
+    def update(self, x: ArrayLike, y: ArrayLike) -> None:
+        """Learn from one sample of finite numbers, and forget the oldest if the window is full."""
+        if getattr(x, "shape", None) != self._dictionary.input_shape:
+            require_shape("x", x, self._dictionary.input_shape)
+        if not (isinstance(y, float) and len(self._weights) == 1):
+            require_shape("y", y, (len(self._weights),))
         slot, window = self._slot, self._dictionary.capacity
         if slot < self.size:
             self._remove(slot)
@@ -69,7 +77,7 @@ class LsSvm:
             daxpy(column, solution, len(column), scale * solution[slot])
         inverse[:slot, slot] = inverse[slot, slot:] = self._solutions[:, slot] = 0.0
 
-    def _insert(self, slot: int, x: Vector) -> None:
+    def _insert(self, slot: int, x: ArrayLike) -> None:
         """H ← H + wwᵀ/δ, where w is Hk with −1 in the empty slot, and δ = 1 + 1/C − kᵀHk."""
         self._inverse.reserve(slot + 1)
         inverse, column, values = self._inverse.upper, self._column, self._dictionary.values

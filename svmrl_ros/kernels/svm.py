@@ -8,6 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from svmrl_ros.arrays import Snapshot, Vector
+from svmrl_ros.errors import InputError
+from svmrl_ros.settings import checked_argument
 
 Point: TypeAlias = tuple[int, int]
 
@@ -21,8 +23,9 @@ _CACHED_POINTS = 256
 class OnlineSvm:
     """Classifiers f(x) = Σ αᵢ yᵢ exp(−|x − xᵢ|² / 2σ²) that share their points xᵢ.
 
-    A point is kept once, with its latest label. Training descends the dual objective of the
-    soft-margin machine, one multiplier at a time (An et al., eq. 14 to 18).
+    A point is a (row, column) of whole numbers, and is kept once, with its latest label. Training
+    descends the dual objective of the soft-margin machine, one multiplier at a time (An et al.,
+    eq. 14 to 18).
 
     Args:
         classes: The number of classifiers.
@@ -31,10 +34,11 @@ class OnlineSvm:
     """
 
     def __init__(self, classes: int, width: float, max_multiplier: float) -> None:
-        self._classes = classes
+        self._classes = classes = checked_argument("classes", classes, int, minimum=1)
+        width = checked_argument("width", width, float, above=0)
         self._exponent = -0.5 / width**2
         self._reach = math.ceil(_REACH * width)
-        self._max_multiplier = max_multiplier
+        self._max_multiplier = checked_argument("max_multiplier", max_multiplier, float, above=0)
         self._multipliers: dict[Point, list[float]] = {}
         # These three are in the points' sorted order, so that near rows are one slice.
         self._points: list[Point] = []
@@ -44,6 +48,10 @@ class OnlineSvm:
 
     def add(self, point: Point, multipliers: Sequence[float]) -> None:
         """Keep a new point, as yet without a label."""
+        if len(point) != 2 or point in self._multipliers:
+            raise InputError(f"point: {point} must be a (row, column) that has not been added yet.")
+        if len(multipliers) != self._classes:
+            raise InputError(f"multipliers: {len(multipliers)} given for {self._classes} classes.")
         index = bisect_left(self._points, point)
         self._multipliers[point] = [self._bounded(multiplier) for multiplier in multipliers]
         self._points.insert(index, point)
@@ -75,20 +83,26 @@ class OnlineSvm:
             value = float(np.exp(exponents - exponents.max()).dot(self._weights[support, 0]))
         return (value > 0) - (value < 0)
 
-    def train(self, point: Point, which: int, label: int, step: float, bias: float = 0.0) -> None:
+    def train(
+        self, point: Point, classifier: int, label: int, step: float, bias: float = 0.0
+    ) -> None:
         """Give a point the label y for one classifier, then let α ← α + step · (1 − y (f(x) + b)).
 
         A label of 0 takes the point out of that classifier and leaves its α as it is.
         """
+        if label not in (-1, 0, 1):
+            raise InputError(f"label: {label!r} is not allowed. It must be -1, 0 or 1.")
+        if not 0 <= classifier < self._classes:
+            raise InputError(f"classifier: {classifier} is not one of 0 to {self._classes - 1}.")
         if point not in self._multipliers:
             self.add(point, [0.0] * self._classes)
         multipliers = self._multipliers[point]
-        entry = bisect_left(self._points, point), which
-        self._weights[entry] = multipliers[which] * label
+        entry = bisect_left(self._points, point), classifier
+        self._weights[entry] = multipliers[classifier] * label
         if label:
-            margin = label * (self.decision(point)[which] + bias)
-            multipliers[which] = self._bounded(multipliers[which] + step * (1 - margin))
-            self._weights[entry] = multipliers[which] * label
+            margin = label * (self.decision(point)[classifier] + bias)
+            multipliers[classifier] = self._bounded(multipliers[classifier] + step * (1 - margin))
+            self._weights[entry] = multipliers[classifier] * label
 
     def export_state(self) -> Snapshot:
         """Return the points xᵢ, and their weights αᵢ yᵢ with a column per classifier."""

@@ -16,12 +16,12 @@ class GrowingSymmetric:
 
     Attributes:
         upper: A Fortran-ordered square, padded with zeros. Only its upper triangle counts.
-        room: The largest width of `upper`, and so the length for a vector that goes with it.
+        max_width: The largest width of `upper`, and so the length for a vector that goes with it.
     """
 
     def __init__(self, capacity: int) -> None:
-        self.room = _padded(capacity)
-        self._storage = np.zeros(self.room**2)
+        self.max_width = _padded(capacity)
+        self._storage = np.zeros(self.max_width**2)
         self.upper = self._square(_BLOCK)
 
     def reserve(self, size: int) -> None:

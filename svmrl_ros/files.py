@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from svmrl_ros.errors import InputError
+from svmrl_ros.errors import InputError, SvmrlError
 
 # Links inside the package, because an editable install leaves out `data_files`.
 CONFIG = Path(__file__).parent / "data" / "config"
@@ -50,3 +50,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save_output(path: Path, text: str) -> None:
+    """Write one of a run's text files, whole or not at all."""
+    try:
+        with replacing(path) as stream:
+            stream.write(text.encode(errors="replace"))
+    except OSError as error:
+        raise SvmrlError(f"{path} could not be written: {error.strerror}.") from None

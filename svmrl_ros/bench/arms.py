@@ -11,7 +11,7 @@ import numpy as np
 from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.mismatch import IIWA, REST, follow, mismatch
-from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
+from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, count, sweep
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
@@ -22,7 +22,7 @@ from svmrl_ros.sim.simulation import Simulation
 FIRST_PATH, SECOND_PATH, THIRD_PATH = 0, 3, 8
 BASELINES = ("pd", "pid", "pd_sign", "krls_q")
 # Each controller's laps of 10 s, in one run without a break.
-PROGRAMMES = {
+LAPS = {
     **dict.fromkeys(BASELINES, (FIRST_PATH,)),
     "computed_torque": (FIRST_PATH, SECOND_PATH, THIRD_PATH),
     "krls_ff": (*[FIRST_PATH] * 6, SECOND_PATH, *[REST] * 12, FIRST_PATH, THIRD_PATH),
@@ -72,9 +72,9 @@ def lap_errors(simulation: Simulation, laps: tuple[int, ...]) -> list[float]:
 
 
 def run_case(case: Case) -> list[float]:
-    """Return the error in each lap of the controller's programme."""
+    """Return the error in each of the controller's `LAPS`."""
     with closing(build(case)) as simulation:
-        return lap_errors(simulation, PROGRAMMES[case.controller])
+        return lap_errors(simulation, LAPS[case.controller])
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,13 +86,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--joint-count", type=count, metavar="N", help="control only this many joints of each arm"
     )
     parser.add_argument("--rate", type=float, default=500.0, metavar="HZ", help="default: 500")
-    parser.add_argument(
-        "--seeds",
-        type=count,
-        default=3,
-        metavar="N",
-        help="true arms for each URDF, with 2, 1 and 0 steps of delay in turn (default: 3)",
-    )
+    add_count(parser, "--seeds", 3, "true arms for each URDF, with 2, 1 and 0 steps of delay")
     add_sweep_arguments(parser)
 
 
@@ -102,12 +96,12 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     for arm in arms:
         build(Case(*arm, "krls_ff", 0)).close()
     seeds = range(arguments.seeds)
-    cases = [Case(*arm, name, seed) for arm in arms for name in PROGRAMMES for seed in seeds]
+    cases = [Case(*arm, name, seed) for arm in arms for name in LAPS for seed in seeds]
     errors = sweep(run_case, cases, "arms", arguments.jobs, arguments.scheduler)
     runs = dict(zip(cases, errors, strict=True))
     first_laps, gains = [], []
     for arm in arms:
-        laps = {name: np.array([runs[Case(*arm, name, s)] for s in seeds]) for name in PROGRAMMES}
+        laps = {name: np.array([runs[Case(*arm, name, s)] for s in seeds]) for name in LAPS}
         first_laps.append([arm[0], *(_error_text(np.median(run[:, 0])) for run in laps.values())])
         pairs = [
             (laps["computed_torque"][:, b], laps["krls_ff"][:, a]) for a, b in COMPARISONS.values()
@@ -124,11 +118,10 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
         gains,
         "How many times less krls_ff errs than computed_torque: the median, and the worst seed.",
     )
-    page.table(("URDF", *PROGRAMMES), first_laps, "The median error in the first 10 s, in mrad.")
+    page.table(("URDF", *LAPS), first_laps, "The median error in the first 10 s, in mrad.")
     page.save(out / REPORT_NAME)
     rows = ((*case, *lap) for case, run in runs.items() for lap in enumerate(run, 1))
     write_csv(out / "laps.csv", (*Case._fields, "lap", "rms_error"), rows)
-    print(f"Report: {out / REPORT_NAME}")
     return 0
 
 

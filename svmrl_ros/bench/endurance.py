@@ -12,7 +12,7 @@ import numpy as np
 
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.mismatch import IIWA, REST, follow, mismatch
-from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
+from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.files import MEGABYTE
@@ -100,12 +100,8 @@ def _run_round(simulation: Simulation) -> Round:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--minutes", type=count, default=60, metavar="N", help="of the two-link run (default: 60)"
-    )
-    parser.add_argument(
-        "--steps", type=count, default=1_000_000, metavar="N", help="of the iiwa (default: 1000000)"
-    )
+    add_count(parser, "--minutes", 60, "of the two-link run")
+    add_count(parser, "--steps", 1_000_000, "of the iiwa")
     add_sweep_arguments(parser)
 
 
@@ -122,7 +118,6 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     page.save(out / REPORT_NAME)
     rows = ((name, *row) for name, rounds in zip(ROUNDS, results, strict=True) for row in rounds)
     write_csv(out / "rounds.csv", ("run", *Round._fields), rows)
-    print(f"Report: {out / REPORT_NAME}")
     return 0
 
 

@@ -11,8 +11,17 @@ from matplotlib.figure import Figure
 
 from svmrl_ros.arrays import Matrix
 from svmrl_ros.bench.csv_file import write_csv
-from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
-from svmrl_ros.bench.tracking import COLOURS, Trace, median, metrics_of, pair, trace_episode
+from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
+from svmrl_ros.bench.tracking import (
+    COLOURS,
+    LINK_COLUMNS,
+    Trace,
+    link_rows,
+    median,
+    metrics_of,
+    pair,
+    trace_episode,
+)
 from svmrl_ros.model.state import Reference
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.page import Page, new_figure
@@ -68,7 +77,7 @@ def run_case(case: Case) -> dict[str, Trace | None]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument("--seeds", type=count, default=10, metavar="N", help="default: 10")
+    add_count(parser, "--seeds", 10, "runs of each kind")
     add_sweep_arguments(parser)
 
 
@@ -116,17 +125,11 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     page.table(("Plant", *CONTROLLERS), changes, "RMS torque change per step in episode 5, in Nm.")
     page.figure(error_plot(runs), "The first seed on rk4.")
     page.save(out / REPORT_NAME)
-    write_csv(
-        out / "trials.csv",
-        (*Case._fields, "trial", "link", *Metrics._fields),
-        (
-            (*case, trial, link, *values)
-            for case, run in runs.items()
-            for trial, trace in run.items()
-            for link, values in enumerate(np.array(metrics_of(trace)).T.tolist(), 1)
-        ),
-    )
-    print(f"Report: {out / REPORT_NAME}")
+    numbers: list[tuple[object, ...]] = []
+    for case, run in runs.items():
+        for trial, trace in run.items():
+            numbers += link_rows(metrics_of(trace), *case, trial)
+    write_csv(out / "trials.csv", (*Case._fields, "trial", *LINK_COLUMNS), numbers)
     return 0
 
 

@@ -16,7 +16,7 @@ from svmrl_ros.sim.imperfect_plant import Imperfections
 from svmrl_ros.sim.simulation import Simulation
 
 IIWA = str(Path(pybullet_data.getDataPath()) / "kuka_iiwa" / "model.urdf")
-# In a programme, a lap in which the arm stands still.
+# In a `LapSequence`, a lap in which the arm stands still.
 REST = -1
 
 
@@ -46,7 +46,7 @@ def mismatch(controller: ControllerSettings) -> Imperfections:
     )
 
 
-class Programme:
+class LapSequence:
     """Laps of the default paths, one after another. Each ends at rest where the next starts.
 
     Args:
@@ -69,6 +69,6 @@ class Programme:
 def follow(simulation: Simulation, laps: Sequence[int]) -> int:
     """Make these laps the simulation's next episode, and return the steps of a lap."""
     steps = round(PERIOD / simulation.loop.period)
-    motion = Programme(simulation.loop.limits, laps)
+    motion = LapSequence(simulation.loop.limits, laps)
     simulation.task = simulation.task._replace(motion=motion, steps=steps * len(laps))
     return steps

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from tqdm import trange
 
 from svmrl_ros.arrays import Matrix
-from svmrl_ros.bench.sweep import count
-from svmrl_ros.cdr import NANOSECONDS
+from svmrl_ros.bench.sweep import add_count
+from svmrl_ros.cdr import NANOSECONDS, JointStateLayout
 from svmrl_ros.cli.bringup.processes import require_ros
 from svmrl_ros.errors import InputError, SvmrlError
 from svmrl_ros.files import MEGABYTE
@@ -40,8 +40,8 @@ _PATIENCE_SECONDS = 60
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the study's options."""
-    parser.add_argument("--minutes", type=count, default=60, help="length of the longer bag")
-    parser.add_argument("--kills", type=count, default=10, help="number of runs to kill")
+    add_count(parser, "--minutes", 60, "length of the longer bag")
+    add_count(parser, "--kills", 10, "number of runs to kill")
 
 
 def main(arguments: argparse.Namespace, out: Path) -> int:
@@ -157,14 +157,12 @@ def _joint_states(stamps: NDArray[np.int64], *fields: Matrix) -> list[bytes]:
     """Serialize the first step, and put the other steps' numbers in its place."""
     kinds = TYPES.types
     header = kinds["std_msgs/msg/Header"](kinds["builtin_interfaces/msg/Time"](0, 0), "")
-    marks = np.arange(1.0, 1 + len(fields) * len(JOINTS)).reshape(len(fields), -1)
-    message = kinds[STATES.message_type](header, JOINTS, *marks)
+    message = kinds[STATES.message_type](header, JOINTS, *(field[0] for field in fields))
     first = bytes(TYPES.serialize_cdr(message, STATES.message_type))
     table = np.tile(np.frombuffer(first, np.uint8), (len(stamps), 1))
     table[:, 4:12] = np.column_stack(divmod(stamps, NANOSECONDS)).astype(np.int32).view(np.uint8)
-    for mark, field in zip(marks, fields, strict=True):
-        place = first.index(mark.tobytes())
-        table[:, place : place + mark.nbytes] = field.view(np.uint8)
+    for (start, length), field in zip(JointStateLayout(first).arrays, fields, strict=True):
+        table[:, start : start + 8 * length] = field.view(np.uint8)
     return [row.tobytes() for row in table]
 
 

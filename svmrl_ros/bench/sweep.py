@@ -25,6 +25,13 @@ def count(text: str) -> int:
     return int(text)
 
 
+def add_count(parser: argparse.ArgumentParser, flag: str, default: int, meaning: str) -> None:
+    """Add an option that counts something."""
+    parser.add_argument(
+        flag, type=count, default=default, metavar="N", help=f"{meaning} (default: {default})"
+    )
+
+
 def add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     """Add `--jobs` and `--scheduler`, whose values go to `sweep`."""
     where = parser.add_mutually_exclusive_group()

@@ -1,6 +1,6 @@
 """What the studies of the two-link arm share: an episode's true error, and how it is shown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from svmrl_ros.sim.simulation import Simulation
 # Twice the error of a start from rest. An arm that is this far off has lost its path.
 LOST_RADIANS = 2.0
 LOST = Metrics(*np.full((len(Metrics._fields), 2), np.inf))
+LINK_COLUMNS = ("link", *Metrics._fields)
 
 COLOURS = {
     "pd": "black",
@@ -66,6 +67,12 @@ def metrics_of(trace: Trace | None) -> Metrics:
 def median(runs: Sequence[Metrics]) -> Metrics:
     """Return each metric's median over the seeds, so a lost run counts as the worst."""
     return Metrics(*np.median(np.array(runs), axis=0))
+
+
+def link_rows(metrics: Metrics, *keys: object) -> Iterator[tuple[object, ...]]:
+    """Yield a CSV row for each link: the keys, and then `LINK_COLUMNS`."""
+    for link, values in enumerate(np.array(metrics).T.tolist(), 1):
+        yield *keys, link, *values
 
 
 def pair(values: Sequence[float] | Matrix, digits: int = 3) -> str:

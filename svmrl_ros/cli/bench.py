@@ -5,7 +5,7 @@ import importlib
 
 from threadpoolctl import threadpool_limits
 
-from svmrl_ros.recording.run_folder import output_folder
+from svmrl_ros.recording.run_folder import REPORT_NAME, output_folder
 
 STUDIES = {
     "arm": "the two-link study of Shah and Gopal, with every baseline",
@@ -37,4 +37,6 @@ def main(arguments: argparse.Namespace) -> int:
     """Run the study."""
     out = output_folder(arguments.out, None, "files", prefix=f"{arguments.study}-")
     with threadpool_limits(1):
-        return arguments.run_study(arguments, out)
+        status = arguments.run_study(arguments, out)
+    print(f"Report: {out / REPORT_NAME}")
+    return status

@@ -1,5 +1,6 @@
 """Start the controller, its guard and a recorder beside a torque-controlled arm's driver."""
 
+from functools import partial
 import argparse
 
 from svmrl_ros.cli.bringup.hardware import OPTIONS, plan_control
@@ -7,9 +8,7 @@ from svmrl_ros.cli.bringup.processes import execute_on_arm, require_ros
 from svmrl_ros.options import add_options, given_options
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
-    add_options(parser, OPTIONS)
+add_arguments = partial(add_options, options=OPTIONS)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -1,5 +1,6 @@
 """Start a simulated arm, a controller and a recorder, and leave a bag and a report."""
 
+from functools import partial
 import argparse
 
 from svmrl_ros.cli.bringup.processes import execute, require_ros
@@ -9,9 +10,7 @@ from svmrl_ros.recording.report.summary import metrics_table
 from svmrl_ros.recording.run_folder import METRICS_NAME, REPORT_NAME
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
-    add_options(parser, OPTIONS)
+add_arguments = partial(add_options, options=OPTIONS)
 
 
 def main(arguments: argparse.Namespace) -> int:

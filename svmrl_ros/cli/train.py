@@ -1,5 +1,6 @@
 """Train SVM-A2C or a baseline on a task with discrete states and actions, and record it."""
 
+from functools import partial
 import argparse
 import shutil
 from contextlib import suppress
@@ -12,9 +13,7 @@ from svmrl_ros.options import add_options, given_options
 from svmrl_ros.recording.run_folder import BAG_NAME, CONFIG_NAME, METRICS_NAME
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
-    add_options(parser, OPTIONS)
+add_arguments = partial(add_options, options=OPTIONS)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -8,7 +8,7 @@ from svmrl_ros.arrays import Matrix, Snapshot, Vector
 from svmrl_ros.kernels.bayesian_krls import BayesianKrls, Forecast, Kernel
 from svmrl_ros.kernels.snapshot import saved_array
 
-# A coefficient counts half when this share of its prior variance is left.
+# `predict` gives a coefficient half its weight when this share of its prior variance is left.
 _HALF_TRUSTED = 0.03
 
 

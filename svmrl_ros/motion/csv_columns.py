@@ -48,7 +48,7 @@ class Column(NamedTuple):
     unit: str
 
 
-class Vocabulary:
+class ColumnTitles:
     """The titles that the columns for these joints may have."""
 
     def __init__(self, joints: Sequence[str]) -> None:

@@ -32,9 +32,9 @@ class MetricSums:
     """
 
     def __init__(self, joints: int) -> None:
-        self._error = _Spread(joints)
-        self._torque = _Spread(joints)
-        self._change = _Spread(joints)
+        self._error = _ColumnSums(joints)
+        self._torque = _ColumnSums(joints)
+        self._change = _ColumnSums(joints)
         self._last_torque = np.full((1, joints), np.nan)
 
     def add(self, error: Matrix, torque: Matrix) -> None:
@@ -64,7 +64,7 @@ def tracking_metrics(error: Matrix, torque: Matrix) -> Metrics:
     return Metrics(*(np.where(diverged, np.nan, values) for values in sums.metrics()))
 
 
-class _Spread:
+class _ColumnSums:
     """The count, sum of squares and largest magnitude of each column."""
 
     def __init__(self, columns: int) -> None:

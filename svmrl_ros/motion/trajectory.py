@@ -15,8 +15,9 @@ __all__ = ["Trajectory", "Waypoints", "interpolate", "transition"]
 # Points at most this many seconds apart are samples of a motion, which may already be under way.
 SAMPLED_INTERVAL = 0.1001
 
-# A quintic that changes its velocity by v in a time T and gains no ground peaks at this times v/T.
-_CATCH_UP = 3.95
+# The peak acceleration, in units of v/T, of a quintic that changes its velocity by v in a time T
+# and ends where it began.
+_PEAK_ACCELERATION_FACTOR = 3.95
 # Pieces built at once. More would only take memory.
 _BLOCK = 2000
 
@@ -126,7 +127,7 @@ def interpolate(
     if max_acceleration is None or np.abs(given[1][-1]).max() < 1e-6:
         return trajectory
     arrival = Reference(given[0][-1], given[1][-1], np.zeros(given[0].shape[1]))
-    braking = _CATCH_UP * float(np.max(np.abs(arrival.velocity) / max_acceleration))
+    braking = _PEAK_ACCELERATION_FACTOR * float(np.max(np.abs(arrival.velocity) / max_acceleration))
     return trajectory.then(transition(arrival, trajectory.end, braking)) if braking else trajectory
 
 
@@ -195,7 +196,7 @@ def _eased_in(knots: _Knots, max_acceleration: Vector) -> _Knots:
     """
     times, positions, velocities, accelerations = knots
     needed = float(np.max(np.abs(velocities[0]) / max_acceleration))
-    if _CATCH_UP * needed <= times[1]:
+    if _PEAK_ACCELERATION_FACTOR * needed <= times[1]:
         return knots
     count = max(1, min(int(times.searchsorted(1.5 * needed)), (len(times) - 1) // 2))
     window = times[count]

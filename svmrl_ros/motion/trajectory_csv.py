@@ -13,7 +13,7 @@ import numpy as np
 from svmrl_ros.arrays import Matrix
 from svmrl_ros.errors import InputError
 from svmrl_ros.files import read_text
-from svmrl_ros.motion.csv_columns import QUANTITIES, Column, Vocabulary, is_unit, scales, unit_of
+from svmrl_ros.motion.csv_columns import QUANTITIES, Column, ColumnTitles, is_unit, scales, unit_of
 from svmrl_ros.motion.waypoints import MAX_POINTS, PointError, Waypoints
 
 MAX_MEGABYTES = 100
@@ -62,9 +62,11 @@ class _Table:
         if text.count("\n") > 2 * MAX_POINTS:
             raise InputError(f"it has more rows than the limit of {MAX_POINTS:,}.")
         self._text = text
-        vocabulary = Vocabulary(joints)
+        column_titles = ColumnTitles(joints)
         known, self._header, self._separator, self._titles = max(
-            self._header_candidates(vocabulary), key=lambda found: found[0], default=(0, 0, "", [])
+            self._header_candidates(column_titles),
+            key=lambda found: found[0],
+            default=(0, 0, "", []),
         )
         if not known:
             raise InputError(
@@ -72,7 +74,7 @@ class _Table:
                 f"It needs a row such as: time,{','.join(joints)}"
             )
         try:
-            found = vocabulary.columns(self._titles)
+            found = column_titles.columns(self._titles)
         except InputError as error:
             raise InputError(f"line {self._header}: {error}") from None
         self._indices, self.columns = list(found), list(found.values())
@@ -106,14 +108,14 @@ class _Table:
             yield match[0]
 
     def _header_candidates(
-        self, vocabulary: Vocabulary
+        self, column_titles: ColumnTitles
     ) -> Iterator[tuple[int, int, str, list[str]]]:
         for number, line in enumerate(islice(self._lines(), MAX_TITLE_LINES), start=1):
             for separator in _SEPARATORS:
                 if line.count(separator) < MAX_COLUMNS:
                     cells = line.strip("#% \n")
                     titles = next(csv.reader([cells], delimiter=separator, skipinitialspace=True))
-                    known = {vocabulary.column(title) for title in titles} - {None}
+                    known = {column_titles.column(title) for title in titles} - {None}
                     # A sentence above the table may well hold some of the words.
                     if separator != " " or len(known) == len(titles):
                         yield len(known), number, separator, titles

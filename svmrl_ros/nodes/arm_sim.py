@@ -1,4 +1,4 @@
-"""The `arm_sim` node: a simulated arm, in lockstep or as a stand-in for a driver."""
+"""The `arm_sim` node: a simulated arm, in lockstep or free-running as a driver is."""
 
 import argparse
 import sys

@@ -14,7 +14,7 @@ from svmrl_ros.nodes.rclpy_internals import MiddlewareError
 
 KEEP_ALL = QoSProfile(history=HistoryPolicy.KEEP_ALL)
 PATIENCE_SECONDS = 30.0
-FAREWELL_SECONDS = 4.0
+FINAL_DELIVERY_SECONDS = 4.0
 
 
 def heard_by(node: Node, publisher: Publisher, listeners: Collection[str]) -> bool:
@@ -47,6 +47,6 @@ def publish_surely(publisher: Publisher, message: Any) -> None:
 
 def await_delivery(*publishers: Publisher) -> None:
     """Wait, for a bounded time, until the subscribers have all that was published."""
-    deadline = time.monotonic() + FAREWELL_SECONDS
+    deadline = time.monotonic() + FINAL_DELIVERY_SECONDS
     for publisher in publishers:
         publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.01)))

@@ -14,8 +14,7 @@ from typing import Any
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from svmrl_ros.errors import SvmrlError
-from svmrl_ros.files import replacing
+from svmrl_ros.files import save_output
 
 _DOTS_PER_INCH = 110
 _STYLE = """
@@ -110,11 +109,7 @@ class Page:
 
     def save(self, path: Path) -> None:
         """Write the document, whole or not at all."""
-        try:
-            with replacing(path) as stream:
-                stream.write(self.html().encode(errors="replace"))
-        except OSError as error:
-            raise SvmrlError(f"{path} could not be written: {error.strerror}.") from None
+        save_output(path, self.html())
 
 
 def new_figure(
@@ -131,6 +126,18 @@ def new_figure(
         panel.grid(alpha=0.3)
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def new_panels(
+    count: int, columns: int, row_height: float, **sharing: Any
+) -> tuple[Figure, list[Any]]:
+    """Return a `new_figure` with this many panels in rows of at most `columns`, and the panels."""
+    figure, axes = new_figure(
+        math.ceil(count / columns), min(count, columns), row_height, **sharing
+    )
+    for spare in axes.flat[count:]:
+        spare.remove()
+    return figure, list(axes.flat[:count])
 
 
 def png(figure: Figure) -> bytes:

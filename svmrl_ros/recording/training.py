@@ -11,8 +11,7 @@ import numpy as np
 from svmrl_ros.agents.settings import TrainingSettings
 from svmrl_ros.agents.training import Training
 from svmrl_ros.checkpoint import Checkpoint, save_checkpoint
-from svmrl_ros.errors import SvmrlError
-from svmrl_ros.files import replacing
+from svmrl_ros.files import save_output
 from svmrl_ros.kernels.snapshot import nested
 from svmrl_ros.recording.run_folder import METRICS_NAME, MODEL_NAME, REPORT_NAME
 from svmrl_ros.settings import setting
@@ -79,11 +78,7 @@ def save_outputs(training: Training, folder: Path, config: str) -> None:
         ],
         "policy": policy,
     }
-    try:
-        with replacing(folder / METRICS_NAME) as stream:
-            stream.write(json.dumps(metrics).encode() + b"\n")
-    except OSError as error:
-        raise SvmrlError(f"{folder / METRICS_NAME} was not saved: {error.strerror}.") from None
+    save_output(folder / METRICS_NAME, json.dumps(metrics) + "\n")
     arrays = training.agent.export_state()
     arrays |= nested("policy", {name: np.array(numbers) for name, numbers in policy.items()})
     try:

@@ -33,13 +33,13 @@ def bullet_description(model: ArmModel) -> Description:
     )
 
 
-def bullet_urdf(description: Description, looks: str | None) -> str:
-    """Return a URDF without end stops, in the shapes of the URDF `looks` if one is given."""
+def bullet_urdf(description: Description, visual_urdf: str | None) -> str:
+    """Return a URDF without end stops, with the shapes of `visual_urdf` if that is given."""
     robot = description.to_xml()
     for joint in robot.iterfind("joint[@type='revolute']"):
         joint.set("type", "continuous")
-    if looks is not None:
-        _dress(robot, description, parse_xml(looks, "the URDF"))
+    if visual_urdf is not None:
+        _add_visuals(robot, description, parse_xml(visual_urdf, "the URDF"))
     # PyBullet breaks a line after 8 kB, also in the middle of a name or a number.
     ElementTree.indent(robot)
     return ElementTree.tostring(robot, encoding="unicode")
@@ -62,7 +62,7 @@ def _fixed(joint: Joint, position: float) -> Joint:
     return dataclasses.replace(joint, kind="fixed", rpy=tuple(rpy))
 
 
-def _dress(robot: Element, description: Description, original: Element) -> None:
+def _add_visuals(robot: Element, description: Description, original: Element) -> None:
     """Give each link its boxes, cylinders and spheres, or else rods to the next links."""
     robot.extend(original.iterfind("material[color]"))
     shapes = {link.get("name"): link.findall("visual") for link in original.iterfind("link")}

@@ -1,4 +1,4 @@
-"""A ros2_control effort driver's habits, around a simulated arm."""
+"""A simulated arm that behaves as a ros2_control effort driver does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class HabitSettings(Settings):
     )
 
 
-class Report(NamedTuple):
+class StateMessage(NamedTuple):
     """The numbers of one joint state message."""
 
     stamp: int
@@ -84,7 +84,7 @@ class SimulatedDriver:
         """Let a scenario act from now on."""
         self._plant.reset(self._plant.true_state, self._rng, scenario)
 
-    def step(self, stamp: int) -> list[Report]:
+    def step(self, stamp: int) -> list[StateMessage]:
         """Let one period pass, and return what each publisher sends."""
         if self.braked or self.torque is None:
             position = self._plant.true_state.position
@@ -100,7 +100,7 @@ class SimulatedDriver:
             stamp = (stamp, 0, last, max(last - 1_000_000_000, 0))[fault]
             position[0] = np.nan if fault == 0 else position[0]
         return [
-            Report(
+            StateMessage(
                 stamp,
                 position[columns],
                 velocity[columns if self._habits.velocity else columns[:0]],

@@ -1,11 +1,13 @@
-"""The page of the two-link study, and its numbers as CSV."""
+"""The page of the two-link study with its plots, and its numbers as CSV."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from svmrl_ros.bench.arm import figures, paper
+from svmrl_ros.bench.arm import paper
 from svmrl_ros.bench.arm.runs import (
     ENTRANTS,
     ERROR_INPUT,
@@ -17,9 +19,9 @@ from svmrl_ros.bench.arm.runs import (
     entrants,
 )
 from svmrl_ros.bench.csv_file import write_csv
-from svmrl_ros.bench.tracking import pair
-from svmrl_ros.motion.metrics import Metrics
-from svmrl_ros.recording.page import Page
+from svmrl_ros.bench.tracking import COLOURS, LINK_COLUMNS, link_rows, pair
+from svmrl_ros.motion.paths import PERIOD
+from svmrl_ros.recording.page import Page, new_figure
 from svmrl_ros.recording.run_folder import REPORT_NAME
 
 # A ratio of errors within this factor of 1 counts as no change.
@@ -41,11 +43,15 @@ _COMPARISONS = (
     ("Q-learning on top of that", "krls_ff", "krls_q_ff"),
 )
 _CURVES = "The first seed. The axes leave out the peak of the first second, which the table gives."
+_DRAWN = ("lssvm_q", "krls_q", "pd", "krls_ff")
+_LABELS = {"error": "error (rad)", "torque": "torque (Nm)"}
+# After a start from rest, the first second would dwarf all that follows.
+_SETTLING_SHARE = 0.1
 
 
 def write_report(out: Path, results: Results) -> None:
     """Write the page and episodes.csv."""
-    header = ("entrant", "start", "seed", "episode", "scenario", "link", *Metrics._fields)
+    header = ("entrant", "start", "seed", "episode", "scenario", *LINK_COLUMNS)
     write_csv(out / "episodes.csv", header, _episode_rows(results))
     after = f"episode {results.episodes + 1}"
     page = Page("The two-link arm")
@@ -60,15 +66,15 @@ def write_report(out: Path, results: Results) -> None:
     _trained(page, results)
     _contributions(page, results)
     _paper_table(page, results, "Table I: the first episode", "first", paper.TABLE_1)
-    page.figure(figures.over_time(results, "first", "error"), f"Figure 2. {_CURVES}")
-    page.figure(figures.over_time(results, "first", "torque"), f"Figure 3. {_CURVES}")
+    page.figure(over_time(results, "first", "error"), f"Figure 2. {_CURVES}")
+    page.figure(over_time(results, "first", "torque"), f"Figure 3. {_CURVES}")
     _training_time(page, results)
     _paper_table(page, results, f"Table II: a payload in {after}", "payload", paper.TABLE_2)
-    page.figure(figures.over_time(results, "payload", "error"), f"Figure 4. {_CURVES}")
+    page.figure(over_time(results, "payload", "error"), f"Figure 4. {_CURVES}")
     _paper_table(
         page, results, f"Table III: a disturbance in {after}", "disturbance", paper.TABLE_3
     )
-    page.figure(figures.over_time(results, "disturbance", "error"), f"Figure 5. {_CURVES}")
+    page.figure(over_time(results, "disturbance", "error"), f"Figure 5. {_CURVES}")
     page.save(out / REPORT_NAME)
 
 
@@ -85,8 +91,7 @@ def _episode_rows(results: Results) -> Iterator[tuple[object, ...]]:
         episodes = [(number, "nominal", one) for number, one in enumerate(run.training, 1)]
         episodes += [(len(episodes) + 1, s, run.stages[s]) for s in ("payload", "disturbance")]
         for number, scenario, metrics in episodes:
-            for link, values in enumerate(np.array(metrics).T.tolist(), 1):
-                yield *run.case[:3], number, scenario, link, *values
+            yield from link_rows(metrics, *run.case[:3], number, scenario)
 
 
 def _trained(page: Page, results: Results) -> None:
@@ -99,7 +104,7 @@ def _trained(page: Page, results: Results) -> None:
         rows.append((name, pair(last.rms), pair(gain), pair(last.rms_torque_change), samples))
     header = ("RMS error (rad)", "Times better than PD", "Torque change a step (Nm)", "Samples")
     page.table(("Controller", *header), rows)
-    page.figure(figures.learning_curves(results), "Medians, with bands that span all seeds.")
+    page.figure(learning_curves(results), "Medians, with bands that span all seeds.")
 
 
 def _contributions(page: Page, results: Results) -> None:
@@ -168,3 +173,45 @@ def _training_time(page: Page, results: Results) -> None:
         "CPU time with the simulation, whose share the row of pd shows. The window of lssvm_q is "
         "about as large as the KRLS dictionary gets. A window of 1000 keeps a whole episode.",
     )
+
+
+def over_time(results: Results, stage: str, quantity: str) -> Figure:
+    """Plot the "error" or "torque" of the first seed: a row per link and a column per start."""
+    figure, axes = new_figure(2, len(STARTS), sharex=True)
+    for start, column in zip(STARTS, axes.T, strict=True):
+        traces = {name: results.of(name, start)[0].traces[stage] for name in _DRAWN}
+        series = {name: getattr(trace, quantity) for name, trace in traces.items() if trace}
+        column[0].set_title(f"Started {start}")
+        column[1].set_xlabel("time (s)")
+        for link, panel in enumerate(column):
+            panel.set_ylabel(f"link {link + 1} {_LABELS[quantity]}")
+            reach = 0.0
+            for name, rows in series.items():
+                time = np.linspace(0, PERIOD, len(rows), endpoint=False)
+                panel.plot(time, rows[:, link], color=COLOURS[name], linewidth=0.8, label=name)
+                reach = max(reach, np.abs(rows[int(_SETTLING_SHARE * len(rows)) :, link]).max())
+            panel.set_ylim(-1.3 * reach, 1.3 * reach)
+    axes[0, 0].legend(ncol=len(_DRAWN), fontsize="small", loc="lower center", frameon=False)
+    return figure
+
+
+def learning_curves(results: Results) -> Figure:
+    """Plot each entrant's RMS error by episode: the median, and the range of the seeds."""
+    figure, axes = new_figure(1, 2, row_height=4.0, sharey=True)
+    episodes = np.arange(1, results.episodes + 1)
+    styles = iter(("--", ":", "--"))
+    for name, changes in ENTRANTS.items():
+        errors = np.array([[one.rms for one in run.training] for run in results.of(name)])
+        colour = COLOURS[str(changes["controller"])]
+        style = "-" if name in COLOURS else next(styles)
+        for link, panel in enumerate(axes[0]):
+            curves = errors[:, :, link]
+            panel.semilogy(episodes, np.median(curves, axis=0), style, color=colour, label=name)
+            low, high = curves.min(axis=0), curves.max(axis=0)
+            panel.fill_between(episodes, low, high, color=colour, alpha=0.1, linewidth=0)
+    for link, panel in enumerate(axes[0], 1):
+        panel.set(title=f"Link {link}", xlabel="episode")
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes[0, 0].set_ylabel("RMS error (rad)")
+    axes[0, 1].legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return figure

@@ -7,18 +7,13 @@ from svmrl_ros.agents.settings import ALGORITHM_NAMES
 from svmrl_ros.bench.randomwalk.report import write_report
 from svmrl_ros.bench.randomwalk.runs import cases, run_case
 from svmrl_ros.bench.randomwalk.step_cost import time_steps
-from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
-from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--seeds",
-        type=count,
-        default=200,
-        metavar="N",
-        help="runs of each algorithm on each task; the costly parts take fewer (default: 200)",
+    add_count(
+        parser, "--seeds", 200, "runs of each algorithm on each task; costly parts take fewer"
     )
     add_sweep_arguments(parser)
 
@@ -29,5 +24,4 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     batches = sweep(run_case, study, "randomwalk", arguments.jobs, arguments.scheduler)
     costs = [time_steps(algo) for algo in ALGORITHM_NAMES]
     write_report(out, [run for batch in batches for run in batch], costs, arguments.seeds)
-    print(f"Report: {out / REPORT_NAME}")
     return 0

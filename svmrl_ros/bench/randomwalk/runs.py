@@ -42,11 +42,11 @@ def svm_entrant(start: str, rate: float) -> Entrant:
 
 
 # From Q = 0 plain Q-learning explores only by chance, so here it gets an optimistic start.
-_EAGER_Q = Entrant("q", "q", AgentSettings(first_value=0.01, critic_step=1, discount=0.95))
-_PATIENT_Q = Entrant("q", "q", AgentSettings(first_value=0.01, critic_step=0.3, discount=0.99))
+_DETERMINISTIC_Q = Entrant("q", "q", AgentSettings(first_value=0.01, critic_step=1, discount=0.95))
+_SLIPPERY_Q = Entrant("q", "q", AgentSettings(first_value=0.01, critic_step=0.3, discount=0.99))
 DETERMINISTIC_ENTRANTS = (
     *plain("svm_a2c_gated", "q_replay_repeat", "q_replay_tally", "q_replay"),
-    _EAGER_Q,
+    _DETERMINISTIC_Q,
 )
 RANDOM_ALGORITHMS = ("svm_a2c_gated", "q_replay_repeat", "q")
 
@@ -89,8 +89,8 @@ def cases(seeds: int) -> Iterator[Case]:
     for study, tasks, entrants, count in (
         ("logistic", paper.SIZES, logistic, seeds // 40),
         ("return", RANDOM, plain(*RANDOM_ALGORITHMS[:-1]), seeds),
-        ("return", slippery, (_PATIENT_Q,), seeds),
-        ("return", ["Taxi"], (_EAGER_Q,), seeds),
+        ("return", slippery, (_SLIPPERY_Q,), seeds),
+        ("return", ["Taxi"], (_DETERMINISTIC_Q,), seeds),
         ("rate", paper.SIZES, rates, few),
         ("switch", switching, plain("svm_a2c"), few),
         ("steps", DETERMINISTIC, DETERMINISTIC_ENTRANTS, seeds),

@@ -6,23 +6,14 @@ from pathlib import Path
 from svmrl_ros.bench.robustness.levels import IMPERFECTIONS
 from svmrl_ros.bench.robustness.report import write_report
 from svmrl_ros.bench.robustness.runs import EPISODES, Results, cases, run_case
-from svmrl_ros.bench.sweep import add_sweep_arguments, count, sweep
+from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
 from svmrl_ros.control.settings import RECIPES
-from svmrl_ros.recording.run_folder import REPORT_NAME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--seeds", type=count, default=10, metavar="N", help="runs in each cell (default: 10)"
-    )
-    parser.add_argument(
-        "--episodes",
-        type=count,
-        default=EPISODES,
-        metavar="N",
-        help=f"episodes of a learner, of which the plots show the last (default: {EPISODES})",
-    )
+    add_count(parser, "--seeds", 10, "runs in each cell")
+    add_count(parser, "--episodes", EPISODES, "episodes of a learner; the plots show the last")
     for option, names in (("--controllers", RECIPES), ("--imperfections", IMPERFECTIONS)):
         parser.add_argument(
             option,
@@ -42,5 +33,4 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     )
     metrics = sweep(run_case, study, "robustness", arguments.jobs, arguments.scheduler)
     write_report(out, Results(study, metrics, arguments.imperfections))
-    print(f"Report: {out / REPORT_NAME}")
     return 0

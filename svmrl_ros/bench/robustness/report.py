@@ -1,6 +1,5 @@
 """The page of the robustness study, and its numbers as CSV."""
 
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,9 +9,8 @@ from matplotlib.figure import Figure
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.robustness.levels import IMPERFECTIONS
 from svmrl_ros.bench.robustness.runs import STABLE_RADIANS, Cell, Results, axis
-from svmrl_ros.bench.tracking import COLOURS, LOST_RADIANS, pair
-from svmrl_ros.motion.metrics import Metrics
-from svmrl_ros.recording.page import Page, new_figure
+from svmrl_ros.bench.tracking import COLOURS, LINK_COLUMNS, LOST_RADIANS, link_rows, pair
+from svmrl_ros.recording.page import Page, new_panels
 from svmrl_ros.recording.run_folder import REPORT_NAME
 
 ALLOWED_RATIO = 1.1
@@ -21,7 +19,7 @@ _COLUMNS = 4
 
 def write_report(out: Path, results: Results) -> None:
     """Write the page and episodes.csv."""
-    header = (*Cell._fields, "controller", "seed", "episode", "link", *Metrics._fields)
+    header = (*Cell._fields, "controller", "seed", "episode", *LINK_COLUMNS)
     write_csv(out / "episodes.csv", header, _episode_rows(results))
     page = Page("Robustness on the two-link arm")
     page.paragraph(
@@ -52,9 +50,8 @@ def write_report(out: Path, results: Results) -> None:
 def error_curves(results: Results, link: int) -> Figure:
     """Plot one link's RMS error, with a panel for each imperfection."""
     names = results.imperfections
-    columns = min(len(names), _COLUMNS)
-    figure, axes = new_figure(math.ceil(len(names) / columns), columns, 3.2, sharey=True)
-    for name, panel in zip(names, axes.flat, strict=False):
+    figure, panels = new_panels(len(names), _COLUMNS, 3.2, sharey=True)
+    for name, panel in zip(names, panels, strict=True):
         cells = axis(name)
         for controller in results.controllers:
             errors = np.array([results.median(cell, controller).rms[link] for cell in cells])
@@ -68,13 +65,11 @@ def error_curves(results: Results, link: int) -> Figure:
         panel.set_xticks(range(len(cells)), [f"{cell.multiple:g}" for cell in cells])
         panel.set_title(f"{name}, {cells[0].rate:g} Hz", fontsize="medium")
         panel.set_xlabel(f"× {IMPERFECTIONS[name].realistic}")
-    for panel in axes.flat[len(names) :]:
-        panel.set_visible(False)
-    for panel in axes[:, 0]:
+    for panel in panels[::_COLUMNS]:
         panel.set_ylabel(f"link {link + 1} RMS error (rad)")
     # An empty title keeps the room for the legend, which older layout engines do not see.
     figure.suptitle(" ")
-    lines, labels = axes[0, 0].get_legend_handles_labels()
+    lines, labels = panels[0].get_legend_handles_labels()
     figure.legend(lines, labels, loc="upper center", ncol=9, fontsize=8, frameon=False)
     return figure
 
@@ -113,5 +108,4 @@ def _names(cells: Sequence[Cell]) -> str:
 def _episode_rows(results: Results) -> Iterator[tuple[object, ...]]:
     for case, episodes in results.runs.items():
         for number, metrics in enumerate(episodes, case.episodes - len(episodes) + 1):
-            for link, values in enumerate(np.array(metrics).T.tolist(), 1):
-                yield *case.cell, case.controller, case.seed, number, link, *values
+            yield from link_rows(metrics, *case.cell, case.controller, case.seed, number)

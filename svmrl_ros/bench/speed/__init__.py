@@ -12,7 +12,7 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.krls_speed import time_updates
 from svmrl_ros.bench.speed import ros_timing
-from svmrl_ros.bench.sweep import count
+from svmrl_ros.bench.sweep import add_count
 from svmrl_ros.cli.bringup.processes import require_ros
 from svmrl_ros.recording.page import Page, cell_text, new_figure, png
 from svmrl_ros.recording.run_folder import REPORT_NAME
@@ -28,9 +28,7 @@ Row = tuple[str, float, float | None, str, float | None]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the study's options."""
-    parser.add_argument(
-        "--seconds", type=count, default=60, help="time at 1 kHz for each node (default: 60)"
-    )
+    add_count(parser, "--seconds", 60, "time at 1 kHz for each node")
     parser.add_argument("--no-krls", action="store_true", help="leave out the rows against dlib")
 
 
@@ -55,7 +53,6 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     for row in (HEADER, *rows):
         cells: list[Any] = [cell_text(cell) for cell in row]
         print("{:<44} {:>9} {:>9}  {:<26} {}".format(*cells))
-    print(f"Wrote {out / REPORT_NAME}")
     return 0
 
 

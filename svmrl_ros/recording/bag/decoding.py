@@ -1,7 +1,7 @@
 """Serialized messages as arrays.
 
 Messages of a topic nearly always share one layout. So one is parsed, and NumPy reads the numbers
-of all that are like it, which is what lets a report get through millions.
+of all that match it, which is what lets a report get through millions.
 """
 
 import struct
@@ -22,7 +22,7 @@ from svmrl_ros.recording.bag.reader import Batch
 MAX_JOINTS = 256
 # Larger numbers count as not finite, so that their squares and plots stay in range.
 _LARGEST = 1e100
-# Past this many layouts of one length, looking for like messages costs more than it saves.
+# Past this many layouts of one length, looking for matching messages costs more than it saves.
 _COMMON_LAYOUTS = 16
 
 Rows = NDArray[np.intp]
@@ -50,7 +50,7 @@ def joint_samples(batch: Batch) -> list[JointSamples]:
     """Decode JointState messages, and leave out those that are damaged."""
     parts = defaultdict(list)
     columns: dict[frozenset[str], tuple[str, ...]] = {}
-    for layout, rows, table in _alike(batch.data, JointStateLayout):
+    for layout, rows, table in _by_layout(batch.data, JointStateLayout):
         joints = frozenset(layout.names)
         if not 0 < len(layout.names) == len(joints) <= MAX_JOINTS:
             continue
@@ -74,7 +74,7 @@ def joint_samples(batch: Batch) -> list[JointSamples]:
 def command_rows(batch: Batch, joints: int) -> Matrix:
     """Decode Float64MultiArray messages. One that is damaged or of another length gives NaN."""
     commands = np.full((len(batch.data), joints), np.nan)
-    for layout, rows, table in _alike(batch.data, CommandLayout):
+    for layout, rows, table in _by_layout(batch.data, CommandLayout):
         start, count = layout.arrays[0]
         if count == joints:
             commands[rows] = _numbers(layout, table, start, count, "f8")
@@ -103,7 +103,7 @@ def _numbers(layout: Layout, table: Table, start: int, count: int, kind: str) ->
     return table[:, start : start + count * number.itemsize].copy().view(number)
 
 
-def _alike(messages: list[bytes], kind: type[LayoutT]) -> Iterator[tuple[LayoutT, Rows, Table]]:
+def _by_layout(messages: list[bytes], kind: type[LayoutT]) -> Iterator[tuple[LayoutT, Rows, Table]]:
     """Yield each layout, which of the messages have it, and those as a table of bytes."""
     lengths = np.fromiter(map(len, messages), np.intp, len(messages))
     for length in np.unique(lengths):
@@ -124,6 +124,6 @@ def _alike(messages: list[bytes], kind: type[LayoutT]) -> Iterator[tuple[LayoutT
                 table, rows = table[1:], rows[1:]
             else:
                 fixed = [place for span in layout.fixed for place in range(*span)]
-                like = (table[:, fixed] == first[:, fixed]).all(axis=1)
-                yield layout, rows[like], table[like]
-                table, rows = table[~like], rows[~like]
+                matching = (table[:, fixed] == first[:, fixed]).all(axis=1)
+                yield layout, rows[matching], table[matching]
+                table, rows = table[~matching], rows[~matching]

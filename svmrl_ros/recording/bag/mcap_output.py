@@ -18,7 +18,7 @@ from svmrl_ros.recording.bag.metadata import FileSummary, offered_qos
 from svmrl_ros.recording.bag.yielding import yielding_cpu
 
 # The end of the data, a footer that points to no summary, and the closing magic.
-_SEAL = (
+_FILE_ENDING = (
     struct.pack("<BQI", Opcode.DATA_END, 4, 0)
     + struct.pack("<BQQQI", Opcode.FOOTER, 20, 0, 0, 0)
     + MCAP0_MAGIC
@@ -38,7 +38,7 @@ class McapOutput:
     def __init__(self, path: Path, topics: Sequence[Topic], notes: Mapping[str, str]) -> None:
         self.path = path
         self.summary = FileSummary(path.name)
-        self._stream = _SealedStream(path)
+        self._stream = _CommittedStream(path)
         self._writer = Writer(cast(Any, self._stream))
         self._writer.start(profile="ros2")
         self._writer.add_metadata(NOTES_RECORD, dict(notes))
@@ -56,7 +56,7 @@ class McapOutput:
             for topic in topics
         }
         try:
-            self._stream.commit(_SEAL)
+            self._stream.commit(_FILE_ENDING)
         except OSError:
             self.close()
             path.unlink()
@@ -75,7 +75,7 @@ class McapOutput:
         if notes:
             self._writer.add_metadata(NOTES_RECORD, dict(notes))
         self._writer.flush()
-        self._stream.commit(_SEAL)
+        self._stream.commit(_FILE_ENDING)
         if messages:
             counts = Counter(message[0] for message in messages)
             self.summary = self.summary.extended(messages[0][1], messages[-1][1], counts)
@@ -90,7 +90,7 @@ class McapOutput:
         self._stream.close()
 
 
-class _SealedStream:
+class _CommittedStream:
     """Collects what the MCAP writer writes, until it is committed."""
 
     def __init__(self, path: Path) -> None:
@@ -113,8 +113,8 @@ class _SealedStream:
             self._write_at_end(data + ending)
         except OSError:
             with suppress(OSError):
-                os.ftruncate(self._descriptor, self._committed + len(_SEAL))
-                self._write_at_end(_SEAL)
+                os.ftruncate(self._descriptor, self._committed + len(_FILE_ENDING))
+                self._write_at_end(_FILE_ENDING)
             raise
         self._committed += len(data)
 

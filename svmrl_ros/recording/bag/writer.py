@@ -91,7 +91,7 @@ class BagWriter:
             raise self._stopped(error) from None
 
     def _in_order(self, messages: Iterable[Message]) -> list[Message]:
-        """Sort a batch, and let none go before the last: readers of an unindexed file need that."""
+        """Sort a batch, and keep times increasing across batches, as an unindexed file needs."""
         ordered = sorted(messages, key=itemgetter(1))
         for index, (topic, received, sent, data) in enumerate(ordered):
             if received <= self._newest:

@@ -18,9 +18,9 @@ from svmrl_ros.topics import COMMANDS, DIAGNOSTICS, GUARD, REFERENCE, STATES
 
 MAX_SOURCES = 8
 # How long before its state a message may have been recorded.
-_OVERTAKING = NANOSECONDS // 2
+_MAX_LEAD_NANOSECONDS = NANOSECONDS // 2
 # How old the state of another publisher may be, to count for a reference.
-_STALE = NANOSECONDS // 10
+_MAX_AGE_NANOSECONDS = NANOSECONDS // 10
 _MAX_WAITING = 50_000
 
 
@@ -127,14 +127,14 @@ class Analysis:
         self._waiting[REFERENCE].add(samples.arrival, samples.stamp, values)
 
     def _place(self, final: bool) -> None:
-        """Give a time to each waiting message whose state has been read."""
+        """Put each waiting message on the time axis, once the state that it belongs to is read."""
         sources = [s for s in self.sources if set(s.names) & set(self._joints)] or self.sources
         if not sources:
             for waiting in self._waiting.values():
                 waiting.take(-np.inf)
             return
-        pace = max(sources, key=lambda source: source.count)
-        until = np.inf if final else int(pace.recent.arrival[-1]) - _OVERTAKING
+        busiest = max(sources, key=lambda source: source.count)
+        until = np.inf if final else int(busiest.recent.arrival[-1]) - _MAX_LEAD_NANOSECONDS
         due = {
             topic: waiting.take(until if self._joints or topic != COMMANDS else -np.inf)
             for topic, waiting in self._waiting.items()
@@ -148,11 +148,11 @@ class Analysis:
             torque = command_rows(Batch(arrival, data.tolist()), len(self._joints))
             what = "Commands that do not hold a finite number for each joint"
             self._left_out[what] += int(np.isnan(torque).any(axis=1).sum())
-            self.tracking.add_torque(pace.times_at(arrival), torque)
+            self.tracking.add_torque(busiest.times_at(arrival), torque)
         if due[DIAGNOSTICS]:
-            self.status.add_diagnostics(pace.times_at(due[DIAGNOSTICS][0]), due[DIAGNOSTICS][1])
+            self.status.add_diagnostics(busiest.times_at(due[DIAGNOSTICS][0]), due[DIAGNOSTICS][1])
         if due[GUARD]:
-            self.status.add_guard(pace.times_at(due[GUARD][0]), due[GUARD][1])
+            self.status.add_guard(busiest.times_at(due[GUARD][0]), due[GUARD][1])
 
     def _place_references(
         self,
@@ -164,7 +164,7 @@ class Analysis:
     ) -> None:
         time = np.full(len(stamp), np.nan)
         position = np.full((len(stamp), len(self._joints)), np.nan)
-        best_age = np.full(position.shape, _STALE)
+        best_age = np.full(position.shape, _MAX_AGE_NANOSECONDS)
         for source in sources:
             rows = source.rows_at(stamp, arrival)
             age = stamp - source.recent.stamp[rows]

@@ -17,7 +17,7 @@ from svmrl_ros.recording.report.sections import (
     stop_notice,
 )
 from svmrl_ros.recording.report.summary import run_settings
-from svmrl_ros.recording.report.tracking import Episode, Tracking, telling_episodes
+from svmrl_ros.recording.report.tracking import Episode, Tracking, representative_episodes
 
 Columns = dict[str, tuple[Envelope, int]]
 
@@ -69,7 +69,7 @@ def _results(
     page: Page, tracked: Mapping[str, Tracking], episodes: Mapping[str, list[Episode]]
 ) -> None:
     joints = list(dict.fromkeys(name for run in tracked.values() for name in run.joints))
-    last = {label: telling_episodes(found)[-1] for label, found in episodes.items()}
+    last = {label: representative_episodes(found)[-1] for label, found in episodes.items()}
     rows = [
         [
             joint,

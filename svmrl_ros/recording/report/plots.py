@@ -1,6 +1,5 @@
 """The figures of a report."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from svmrl_ros.arrays import Matrix, Vector
-from svmrl_ros.recording.page import literal, new_figure
+from svmrl_ros.recording.page import literal, new_figure, new_panels
 from svmrl_ros.recording.report.envelope import TAIL_SECONDS, Envelope
 from svmrl_ros.recording.report.states import Source
 from svmrl_ros.recording.report.status import Event
@@ -102,13 +101,11 @@ def interval_figure(sources: Sequence[Source]) -> Figure:
     return figure
 
 
-def counts_figure(xlabel: str, series: Mapping[str, Envelope]) -> Figure:
-    """Plot slow signals, one panel each."""
-    figure, axes = new_figure(len(series), row_height=2.2, sharex=True)
-    for panel, (label, envelope) in zip(axes.flat, series.items(), strict=True):
-        _draw(panel, envelope, 0, broken=False, linewidth=1.5)
-        panel.set_ylabel(label)
-    axes[-1, 0].set_xlabel(xlabel)
+def dictionary_figure(sizes: Envelope) -> Figure:
+    """Plot the size of the kernel dictionary over time."""
+    figure, ((panel,),) = new_figure(row_height=2.2)
+    _draw(panel, sizes, 0, broken=False, linewidth=1.5)
+    panel.set(xlabel="time, s", ylabel="entries")
     return figure
 
 
@@ -129,14 +126,10 @@ def overlay_figure(
 
 
 def _panels(joints: Sequence[str]) -> tuple[Figure, list[Any]]:
-    columns = min(len(joints), 2 if len(joints) <= 4 else 3)
-    figure, axes = new_figure(math.ceil(len(joints) / columns), columns, row_height=2.8)
-    panels = list(axes.flat)
-    for panel in panels[len(joints) :]:
-        panel.remove()
-    for panel, joint in zip(panels, joints, strict=False):
+    figure, panels = new_panels(len(joints), 2 if len(joints) <= 4 else 3, row_height=2.8)
+    for panel, joint in zip(panels, joints, strict=True):
         panel.set_title(literal(joint, 30), fontsize="medium")
-    return figure, panels[: len(joints)]
+    return figure, panels
 
 
 def _error_scale(panel: Any, errors: Vector) -> None:

@@ -10,7 +10,12 @@ from svmrl_ros.recording.report import plots
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.states import GAP_FACTOR, Source
 from svmrl_ros.recording.report.summary import baseline_of, run_settings
-from svmrl_ros.recording.report.tracking import WINDOW_SECONDS, Episode, Tracking, telling_episodes
+from svmrl_ros.recording.report.tracking import (
+    WINDOW_SECONDS,
+    Episode,
+    Tracking,
+    representative_episodes,
+)
 from svmrl_ros.topics import REFERENCE, STATES
 
 # These keep a page under 10 MB.
@@ -61,7 +66,7 @@ def stop_notice(analysis: Analysis) -> str:
     if not any(episode.stopped for episode in analysis.episodes):
         return ""
     first = analysis.status.stops[0]
-    counted = telling_episodes(analysis.episodes)[-1].stopped
+    counted = representative_episodes(analysis.episodes)[-1].stopped
     return (
         f"The controller stopped the arm at {first.start:,.2f} s: {first.reason.rstrip('.')}. "
         "An arm that is held sits on its reference, so "
@@ -81,14 +86,14 @@ def timing_lines(analysis: Analysis) -> list[str]:
 
 def learning_curve(episodes: Sequence[Episode]) -> tuple[Vector, Matrix]:
     """Return the numbers and RMS errors of the episodes that tell how well the arm tracked."""
-    shown = telling_episodes(episodes)
+    shown = representative_episodes(episodes)
     numbers = np.array([episode.number for episode in shown], float)
     return numbers, np.array([episode.metrics.rms for episode in shown])
 
 
 def _results(page: Page, analysis: Analysis, tracking: Tracking) -> None:
     episodes = analysis.episodes
-    last = telling_episodes(episodes)[-1]
+    last = representative_episodes(episodes)[-1]
     if note := stop_notice(analysis):
         page.notice(note)
     page.heading(f"Result in {tracking.unit} {last.number}")
@@ -142,7 +147,7 @@ def _status(page: Page, analysis: Analysis) -> None:
     status = analysis.status
     if status.dictionary_size.extremes(0)[1] > 0:
         page.heading("Dictionary growth")
-        figure = plots.counts_figure("time, s", {"entries": status.dictionary_size})
+        figure = plots.dictionary_figure(status.dictionary_size)
         page.figure(figure, "The number of samples that the largest kernel model keeps.")
     if status.events:
         page.heading("Modes")
@@ -201,7 +206,7 @@ def _timing(page: Page, sources: Sequence[Source]) -> None:
             len(source.names),
             source.count,
             source.intervals.rate,
-            1000 * source.intervals.usual,
+            1000 * source.intervals.median,
             1000 * source.intervals.longest,
             source.intervals.gap_count,
             source.bad_stamps,
@@ -215,7 +220,7 @@ def _timing(page: Page, sources: Sequence[Source]) -> None:
         f"A set is the states that name the same joints. A gap is an interval of over {GAP_FACTOR} "
         "times the median. A bad stamp is zero, repeated, backward or far ahead.",
     )
-    if any(source.intervals.longest > 1.001 * source.intervals.usual for source in sources):
+    if any(source.intervals.longest > 1.001 * source.intervals.median for source in sources):
         page.figure(plots.interval_figure(sources), "The time between consecutive states.")
     gaps = [
         [number, f"{gap.start:,.3f}", 1000 * gap.length]

@@ -13,7 +13,7 @@ from svmrl_ros.recording.report.envelope import Envelope
 
 Stamps = NDArray[np.int64]
 
-# An interval of more than this many usual ones is a gap.
+# An interval of more than this many times the median is a gap.
 GAP_FACTOR = 1.5
 LISTED_GAPS = 10
 # Intervals are counted in classes 0.05 % wide, from 1 µs to about a day.
@@ -70,7 +70,7 @@ class Intervals:
         return float(self._counts.sum() / self.duration) if self.duration else np.nan
 
     @property
-    def usual(self) -> float:
+    def median(self) -> float:
         """The median interval."""
         if not self.duration:
             return np.nan
@@ -85,12 +85,12 @@ class Intervals:
     @property
     def gap_count(self) -> int:
         """The number of gaps."""
-        return int(self._counts[self._sums > GAP_FACTOR * self.usual * self._counts].sum())
+        return int(self._counts[self._sums > GAP_FACTOR * self.median * self._counts].sum())
 
     @property
     def longest_gaps(self) -> list[Gap]:
         """The longest gaps, longest first."""
-        return [gap for gap in self._longest if gap.length > GAP_FACTOR * self.usual]
+        return [gap for gap in self._longest if gap.length > GAP_FACTOR * self.median]
 
 
 class Recent(NamedTuple):
@@ -165,7 +165,7 @@ class Source:
         waits = np.maximum(waits / NANOSECONDS, 0)
         # A simulation may run far ahead of the wall clock.
         ahead = steps > 10 + 100 * waits
-        # Only a simulation's first state has a right to the stamp zero.
+        # A stamp of zero is valid only in a simulation's first state.
         zero = (stamp == 0) | ((before == 0) & (self.count + np.arange(len(stamp)) > 1))
         untrusted = ahead | zero | (steps < -1) | (not steps.any())
         bad = (steps <= 0) | (stamp == 0) | (ahead & (before != 0))

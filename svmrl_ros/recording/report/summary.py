@@ -9,13 +9,12 @@ from typing import Any
 
 import yaml
 
-from svmrl_ros.errors import SvmrlError
-from svmrl_ros.files import replacing
+from svmrl_ros.files import save_output
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.bag.notes import read_baseline
 from svmrl_ros.recording.page import cell_text
 from svmrl_ros.recording.report.analysis import Analysis
-from svmrl_ros.recording.report.tracking import Episode, telling_episodes
+from svmrl_ros.recording.report.tracking import Episode, representative_episodes
 
 METRICS_VERSION = 1
 
@@ -66,18 +65,16 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
         "stops": [
             {"time": round(stop.start, 6), "reason": stop.reason} for stop in analysis.status.stops
         ],
-        "result_episode": telling_episodes(analysis.episodes)[-1].number if episodes else None,
+        "result_episode": representative_episodes(analysis.episodes)[-1].number
+        if episodes
+        else None,
         "episodes": episodes,
     }
-    try:
-        with replacing(path) as stream:
-            stream.write(json.dumps(document, indent=1, allow_nan=False).encode() + b"\n")
-    except OSError as error:
-        raise SvmrlError(f"{path} could not be written: {error.strerror}.") from None
+    save_output(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
 
 
 def metrics_table(path: Path) -> str:
-    """Return the RMS error of a run's last telling episode beside PD's, from `metrics.json`."""
+    """Return the RMS error of a run's result episode beside PD's, from `metrics.json`."""
     document = json.loads(path.read_text(encoding="utf-8"))
     if not document["episodes"]:
         return "The controller followed no reference, so there is no error to show."

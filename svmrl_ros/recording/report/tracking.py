@@ -42,7 +42,7 @@ class Episode(NamedTuple):
     metrics: Metrics
 
 
-def telling_episodes(episodes: Sequence[Episode]) -> Sequence[Episode]:
+def representative_episodes(episodes: Sequence[Episode]) -> Sequence[Episode]:
     """Return those that are complete, in motion and without a stop, or else the next best."""
     unstopped = [episode for episode in episodes if not episode.stopped]
     # A real arm waits between its paths, and the error of standing still would flatter it.

@@ -145,7 +145,7 @@ def test_rate_and_gaps_with_stamps_or_without(tmp_path, stamped):
     analysis = analysed(other_bag(tmp_path / "theirs", messages))
     intervals = analysis.sources[0].intervals
     assert analysis.tracking is None
-    assert (intervals.usual, intervals.rate) == pytest.approx((0.002, 950 / 2))
+    assert (intervals.median, intervals.rate) == pytest.approx((0.002, 950 / 2))
     assert intervals.gap_count == 2
     assert_allclose(intervals.longest_gaps, [(0.1, 0.998), (0.004, 0.198)])
 
@@ -156,7 +156,7 @@ def test_a_real_bag_agrees_with_rosbags(data):
     stamps = np.array([m.header.stamp.sec + 1e-9 * m.header.stamp.nanosec for m in messages])
     (source,) = analysed(folder).sources
     assert (source.count, source.names) == (1866, tuple(messages[0].name))
-    assert source.intervals.usual == pytest.approx(np.median(np.diff(stamps)), rel=1e-3)
+    assert source.intervals.median == pytest.approx(np.median(np.diff(stamps)), rel=1e-3)
     assert source.intervals.longest == pytest.approx(np.diff(stamps).max())
     positions = np.array([message.position for message in messages])
     for joint, column in enumerate(positions.T):

@@ -1,12 +1,11 @@
 """Start the controller, its guard and a recorder beside a torque-controlled arm's driver."""
 
-from functools import partial
 import argparse
+from functools import partial
 
 from svmrl_ros.cli.bringup.hardware import OPTIONS, plan_control
 from svmrl_ros.cli.bringup.processes import execute_on_arm, require_ros
 from svmrl_ros.options import add_options, given_options
-
 
 add_arguments = partial(add_options, options=OPTIONS)
 

@@ -1,14 +1,13 @@
 """Start a simulated arm, a controller and a recorder, and leave a bag and a report."""
 
-from functools import partial
 import argparse
+from functools import partial
 
 from svmrl_ros.cli.bringup.processes import execute, require_ros
 from svmrl_ros.cli.bringup.simulation import OPTIONS, plan_simulation
 from svmrl_ros.options import add_options, given_options
 from svmrl_ros.recording.report.summary import metrics_table
 from svmrl_ros.recording.run_folder import METRICS_NAME, REPORT_NAME
-
 
 add_arguments = partial(add_options, options=OPTIONS)
 

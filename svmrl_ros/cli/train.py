@@ -1,9 +1,9 @@
 """Train SVM-A2C or a baseline on a task with discrete states and actions, and record it."""
 
-from functools import partial
 import argparse
 import shutil
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from svmrl_ros.cli.bringup.processes import execute, require_ros
@@ -11,7 +11,6 @@ from svmrl_ros.cli.bringup.training import OPTIONS, plan_training
 from svmrl_ros.errors import InputError
 from svmrl_ros.options import add_options, given_options
 from svmrl_ros.recording.run_folder import BAG_NAME, CONFIG_NAME, METRICS_NAME
-
 
 add_arguments = partial(add_options, options=OPTIONS)
 

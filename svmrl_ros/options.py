@@ -73,9 +73,10 @@ def _metavar(default: Any, rule: Rule) -> str:
 
 
 def _help(default: Any, rule: Rule) -> str:
+    shown = f"{default:g}" if isinstance(default, float) else default
     sentences = [rule.description.rstrip(".")]
     if rule.choices:
         sentences.append(f"One of {', '.join(rule.choices)}")
     if rule.default_help or (default not in ("", ()) and not isinstance(default, bool)):
-        sentences.append(f"Default: {rule.default_help or default}")
+        sentences.append(f"Default: {rule.default_help or shown}")
     return ". ".join(sentences) + "."

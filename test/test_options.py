@@ -26,7 +26,7 @@ def test_a_declaration_alone_makes_an_option_with_its_help():
     add_options(parser, options)
     given = given_options(parser.parse_args(["--top-speed", "2", "--names", "a, b", "--loud"]))
     assert with_options(Outer(), options, given) == Outer(Inner(2.0), ("a", "b"), True)
-    assert "--top-speed M/S At most 100% of this. Default: 1.0." in " ".join(
+    assert "--top-speed M/S At most 100% of this. Default: 1." in " ".join(
         parser.format_help().split()
     )
     assert "--count" not in parser.format_help()

@@ -16,6 +16,10 @@ class InputError(SvmrlError):
     exit_status = 2
 
 
+class CallOrderError(SvmrlError):
+    """A method was called when it cannot be. The message names the call that must come first."""
+
+
 def exit_status_of(program: str, work: Callable[[], int]) -> int:
     """Run `work` and return its exit status, turning our errors into one line of text."""
     try:

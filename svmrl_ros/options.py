@@ -29,12 +29,12 @@ class Option:
         return self.setting.rpartition(".")[2]
 
 
-def options_of(defaults: Settings, command: str, *further: str) -> tuple[Option, ...]:
-    """Return an option for each setting that is declared for a command, or named in `further`."""
+def options_of(defaults: Settings, command: str) -> tuple[Option, ...]:
+    """Return an option for each setting that is declared for a command."""
     return tuple(
         Option(name, _metavar(value, rule), _help(value, rule))
         for name, value, rule in defaults.declared()
-        if command in rule.option or name in further
+        if command in rule.option
     )
 
 

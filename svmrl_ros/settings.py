@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import os
 import reprlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -130,6 +131,19 @@ class Settings:
             except SettingError as error:
                 raise SettingError(f"{head}.{error.name}", error.problem) from None
         return dataclasses.replace(self, **changes)
+
+
+def dotted(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return Python keywords for `updated`: nested mappings by dotted name, and plain values."""
+    plain: dict[str, Any] = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            plain |= {f"{name}.{inner}": entry for inner, entry in dotted(value).items()}
+        elif isinstance(value, os.PathLike):
+            plain[name] = os.fspath(value)
+        else:
+            plain[name] = value.tolist() if hasattr(value, "tolist") else value
+    return plain
 
 
 def suggestion(name: str, known: list[str]) -> str:

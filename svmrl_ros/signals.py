@@ -7,6 +7,8 @@ from types import FrameType
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # One Ctrl-C reaches a node from the terminal and again from its launcher, and fingers bounce.
 REPEAT_SECONDS = 1.0
+# The exit status of a guard that woke from a freeze, and found another in its place.
+SUPERSEDED_STATUS = 3
 
 
 def ignore_ctrl_z() -> None:

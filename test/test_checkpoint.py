@@ -69,7 +69,7 @@ def test_what_is_saved_comes_back_and_plain_numpy_reads_it(path, joints):
 def test_stopping_saving_and_loading_gives_the_same_torques_as_not_stopping(name, path):
     unbroken = simulation(name, seconds=2.5)
     unbroken.run_episode()
-    save_checkpoint(path, unbroken.checkpoint())
+    save_checkpoint(path, unbroken.controller.checkpoint())
     resumed = simulation(name, path, seconds=2.5)
     for scenario in ("payload", "nominal"):
         torque = resumed.run_episode(scenario).torque
@@ -84,8 +84,8 @@ def test_a_file_in_format_1_still_loads_with_all_that_it_learned(name):
     """These files stay as they are, because users have ones like them."""
     loaded = simulation(name, FORMAT_1 / f"{name}.npz")
     saved = load_checkpoint(FORMAT_1 / f"{name}.npz", name, JOINTS)
-    np.testing.assert_equal(loaded.checkpoint(), saved)
-    assert loaded.loop.controller.dictionary_size > 0
+    np.testing.assert_equal(loaded.controller.checkpoint(), saved)
+    assert loaded.controller.terms.dictionary_size > 0
     assert loaded.run_episode().metrics.max_error.max() < 0.1
 
 
@@ -258,7 +258,7 @@ def test_no_damaged_array_loads_as_a_learner_that_is_not_sound(name, tmp_path, c
         loaded = simulation(name, path, seconds=0.5)
     except InputError:
         return
-    for key, array in loaded.checkpoint().arrays.items():
+    for key, array in loaded.controller.checkpoint().arrays.items():
         assert (array.shape, array.dtype.kind) == (sound[key].shape, sound[key].dtype.kind)
         assert array.dtype.kind == "U" or np.isfinite(array).all()
     assert np.isfinite(loaded.run_episode().torque).all()

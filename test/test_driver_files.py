@@ -3,7 +3,6 @@ import yaml
 from support.arms import TWO_LINK, real_arm
 
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.control.setup import build_model
 from svmrl_ros.files import CONFIG
 from svmrl_ros.parameter_files import node_values
 
@@ -23,4 +22,4 @@ def test_our_settings_match_the_controller_managers(request, driver, arm):
     assert manager[name]["type"] == "forward_command_controller/ForwardCommandController"
     assert forward["interface_name"] == "effort"
     # The FR3's joints are the Panda's under another name.
-    assert tuple(forward["joints"]) == build_model(ours, urdf.replace("panda_", "fr3_")).joints
+    assert tuple(forward["joints"]) == ours.build_model(urdf.replace("panda_", "fr3_")).joints

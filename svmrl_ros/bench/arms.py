@@ -61,7 +61,7 @@ def lap_errors(simulation: Simulation, laps: tuple[int, ...]) -> list[float]:
     try:
         for step, (_, desired, _) in enumerate(simulation.steps()):
             lap, error = step // steps, desired - position
-            if simulation.loop.reason:
+            if simulation.controller.reason:
                 squares[lap:] = math.inf
                 break
             squares[lap] += error.dot(error)

@@ -65,32 +65,32 @@ def run_case(case: tuple[str, int]) -> list[Round]:
         follow(simulation, ROUNDS[name])
         arm, task = simulation.arm, simulation.task
         arm.begin_episode("nominal")
-        simulation.loop.start_episode(arm.stamp, arm.state, task.motion, task.end)
+        simulation.controller.start_episode(arm.measurement, task.motion, task.end)
         return [_run_round(simulation) for _ in range(math.ceil(steps / task.steps))]
 
 
 def _run_round(simulation: Simulation) -> Round:
-    arm, loop = simulation.arm, simulation.loop
+    arm, controller = simulation.arm, simulation.controller
     step_times, plant_time, squares = np.zeros(simulation.task.steps), 0.0, 0.0
     for step in range(len(step_times)):
         start = time.thread_time()
-        command = loop.step(arm.stamp, arm.state)
-        error = loop.reference.position - arm.plant.true_state.position
-        loop.finish()
+        command = controller.command(arm.measurement)
+        error = controller.reference.position - arm.plant.true_state.position
+        controller.learn()
         middle = time.thread_time()
         arm.step(command)
         plant_time += time.thread_time() - middle
         step_times[step] = middle - start
         squares += error.dot(error) / len(error)
-    if loop.reason:
-        raise SvmrlError(f"the arm was stopped within {arm.steps} steps: {loop.reason}")
-    learned = loop.controller.export_state().values()
+    if controller.reason:
+        raise SvmrlError(f"the arm was stopped within {arm.steps} steps: {controller.reason}")
+    learned = controller.terms.export_state().values()
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return Round(
         arm.steps,
         math.sqrt(squares / len(step_times)),
         all(np.isfinite(array).all() for array in learned if array.dtype.kind == "f"),
-        loop.controller.dictionary_size,
+        controller.terms.dictionary_size,
         1e6 * float(step_times.mean()),
         1e6 * float(np.quantile(step_times, 0.999)),
         1e6 * plant_time / len(step_times),

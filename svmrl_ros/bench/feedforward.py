@@ -67,9 +67,9 @@ def run_case(case: Case) -> dict[str, Trace | None]:
     controller = controller.updated({"controller": case.controller, "seed": case.seed})
     with closing(Simulation(simulator.updated(PLANTS[case.plant]), controller)) as simulation:
         episodes = [trace_episode(simulation) for _ in range(5 if controller.recipe.learns else 1)]
-        learned = simulation.loop.controller.export_state()
+        learned = simulation.controller.terms.export_state()
         payload = trace_episode(simulation, "payload")
-        simulation.loop.controller.restore_state(learned)
+        simulation.controller.terms.restore_state(learned)
         simulation.task = simulation.task._replace(motion=NewPath())
         traces = (episodes[0], episodes[-1], payload, trace_episode(simulation))
     return dict(zip(TRIALS, traces, strict=True))

@@ -7,9 +7,8 @@ import numpy as np
 import pybullet_data
 
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.control.setup import build_model
-from svmrl_ros.control.terms.feedback import MAX_DEFAULT_BANDWIDTH
-from svmrl_ros.model.limits import Limits
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.limits import MAX_DEFAULT_BANDWIDTH, Limits
 from svmrl_ros.model.state import Reference
 from svmrl_ros.motion.paths import PERIOD, default_path
 from svmrl_ros.sim.imperfect_plant import Imperfections
@@ -20,7 +19,7 @@ IIWA = str(Path(pybullet_data.getDataPath()) / "kuka_iiwa" / "model.urdf")
 REST = -1
 
 
-def mismatch(controller: ControllerSettings) -> Imperfections:
+def mismatch(controller: ControllerSettings, model: ArmModel | None = None) -> Imperfections:
     """Return faults in proportion to the arm. The seed picks the heavy links and the delay.
 
     Each link is 20 % heavier or lighter, and the payload is 5 % of the moving mass. Friction is
@@ -28,7 +27,7 @@ def mismatch(controller: ControllerSettings) -> Imperfections:
     half as much again at 1 rad/s. A rotor has 0.002 kg m² for each Nm of that limit, and at most 20
     times the inertia that its joint feels. Commands are 2, 1 or 0 steps late.
     """
-    model = build_model(controller)
+    model = model or controller.build_model()
     limits = Limits(controller.limits, model)
     middle = default_path(limits.lower, limits.upper, limits.velocity).at(0.0).position
     felt = 1 / np.linalg.inv(model.inertia(middle)).diagonal()
@@ -68,7 +67,7 @@ class LapSequence:
 
 def follow(simulation: Simulation, laps: Sequence[int]) -> int:
     """Make these laps the simulation's next episode, and return the steps of a lap."""
-    steps = round(PERIOD / simulation.loop.period)
-    motion = LapSequence(simulation.loop.limits, laps)
+    steps = round(PERIOD / simulation.controller.period)
+    motion = LapSequence(simulation.controller.limits, laps)
     simulation.task = simulation.task._replace(motion=motion, steps=steps * len(laps))
     return steps

@@ -19,7 +19,6 @@ from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.cli.bringup.domain import private_domain
 from svmrl_ros.cli.bringup.processes import Process, require_ros
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.control.setup import build_model
 from svmrl_ros.errors import InputError, SvmrlError
 from svmrl_ros.model.limits import Limits
 from svmrl_ros.motion.paths import default_path
@@ -107,7 +106,7 @@ def _trial(urdf: str, number: int, folder: Path) -> list[float]:
 def _write_path(urdf: str, path: Path) -> tuple[str, ...]:
     """Write a path on which every joint cruises at `SPEED`, or as near as its limits allow."""
     settings = ControllerSettings(urdf=urdf)
-    model = build_model(settings)
+    model = settings.build_model()
     limits = Limits(settings.limits, model)
     home = default_path(model.lower, model.upper, limits.velocity).at(0.0).position
     speed = np.minimum(SPEED, np.minimum(limits.velocity, limits.upper - home) / 2)

@@ -1,47 +1,49 @@
-"""Which terms each controller's name selects, and the settings of those terms."""
+"""The settings of the controller, and which terms each controller's name selects."""
 
 import re
 from dataclasses import dataclass
 
-from svmrl_ros.control.terms.action.term import ActionSettings
+from svmrl_ros.control.terms.action.settings import ActionSettings
 from svmrl_ros.control.terms.feedback import PdSettings
-from svmrl_ros.control.terms.feedforward import FeedForwardSettings
+from svmrl_ros.control.terms.feedforward.settings import FeedForwardSettings
 from svmrl_ros.control.terms.supervisor import SupervisorSettings
+from svmrl_ros.files import TWO_LINK_URDF
+from svmrl_ros.model.arm_model import ArmModel, joint_names
 from svmrl_ros.model.limits import LimitSettings
+from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.settings import MAX_SEED, SettingError, Settings, group, setting
 from svmrl_ros.topics import COMMANDS, STATES
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The terms that a controller adds to the PD loop.
+    """What a controller adds to the PD loop.
 
     Attributes:
+        terms: Each term's name, and its factory in `terms` as "module:name".
         model: How much of the URDF it uses when the setting `model` is "auto".
-        action: Who picks the discrete action: "random", "sign", "krls", "lssvm" or nobody.
+        chooser: Who picks the discrete action, if there is one.
+        learns: There is something to save in a checkpoint.
     """
 
+    terms: dict[str, str]
     model: str = "gravity"
-    integral: bool = False
-    feedforward: bool = False
-    action: str = ""
-
-    @property
-    def learns(self) -> bool:
-        """Whether there is anything to save in a checkpoint."""
-        return self.feedforward or self.action in ("krls", "lssvm")
+    chooser: str = ""
+    learns: bool = False
 
 
+_ACTION = {"action": "action.term:discrete_action"}
+_FEEDFORWARD = {"feedforward": "feedforward.term:LearnedFeedForward"}
 RECIPES = {
-    "pd": Recipe(),
-    "pid": Recipe(integral=True),
-    "pd_random": Recipe(action="random"),
-    "pd_sign": Recipe(action="sign"),
-    "computed_torque": Recipe(model="full"),
-    "krls_q": Recipe(action="krls"),
-    "lssvm_q": Recipe(action="lssvm"),
-    "krls_ff": Recipe(model="full", feedforward=True),
-    "krls_q_ff": Recipe(model="full", feedforward=True, action="krls"),
+    "pd": Recipe({}),
+    "pid": Recipe({"integral": "feedback:Integral"}),
+    "pd_random": Recipe(_ACTION, chooser="random"),
+    "pd_sign": Recipe(_ACTION, chooser="sign"),
+    "computed_torque": Recipe({}, model="full"),
+    "krls_q": Recipe(_ACTION, chooser="krls", learns=True),
+    "lssvm_q": Recipe(_ACTION, chooser="lssvm", learns=True),
+    "krls_ff": Recipe(_FEEDFORWARD, model="full", learns=True),
+    "krls_q_ff": Recipe(_FEEDFORWARD | _ACTION, model="full", chooser="krls", learns=True),
 }
 
 
@@ -189,6 +191,22 @@ class ControllerSettings(LoopSettings):
         for name in ("state_topic", "command_topic"):
             if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", getattr(self, name), re.ASCII):
                 raise SettingError(name, f"{getattr(self, name)!r} is not a ROS topic name.")
+
+    def require_limits(self) -> None:
+        """Refuse to run a real arm without its limits."""
+        if self.limits.torque_only and self.simulation == "none":
+            raise SettingError(
+                "limits.torque_only",
+                "only a simulation may switch the limits off. "
+                "The two-link settings suit no real arm.",
+            )
+
+    def build_model(self, published: str = "") -> ArmModel:
+        """Return the arm of these settings, or the one whose description was published."""
+        source = "robot_description" if published else self.urdf or str(TWO_LINK_URDF)
+        urdf = published or read_urdf(source)
+        joints = self.joints or joint_names(urdf, source)[: self.joint_count or None]
+        return ArmModel(urdf, joints, self.rotor_inertia, source)
 
     @property
     def remappings(self) -> dict[str, str]:

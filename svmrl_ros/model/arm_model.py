@@ -15,6 +15,8 @@ from svmrl_ros.settings import SettingError
 
 # m/s², down the z axis of the URDF's root link.
 GRAVITY = 9.8
+# A size in rad stands for this many metres on a prismatic joint.
+METRES_PER_RADIAN = 0.2
 
 
 def joint_names(urdf: str, source: str = "the URDF") -> tuple[str, ...]:
@@ -40,6 +42,7 @@ class ArmModel:
             another joint that has none in the URDF.
         velocity_limit, effort_limit: In rad/s and Nm, and 0 where the URDF gives none.
         damping, friction: From `<dynamics>`, in Nm s/rad and Nm.
+        scales: What stands for 1 rad on each joint, wherever a size is given in rad.
         other_joints: The joints of `joint_names` that are not in `joints`.
         tree_joints: Every movable joint, in the order of `tree_position` and `tree_torque`.
         coupling: S in (the velocity of the tree joints) = S q̇.
@@ -69,6 +72,8 @@ class ArmModel:
         self.continuous = np.array([joint.kind == "continuous" for joint in ours])
         self.prismatic = np.array([joint.kind == "prismatic" for joint in ours])
 
+        self.scales = np.where(self.prismatic, METRES_PER_RADIAN, 1.0)
+
         self._build_tree()
         self.tree_joints = tuple(self._tree.names)[1:]
         self._rules = [_rule(movable, name) for name in self.tree_joints]
@@ -84,6 +89,20 @@ class ArmModel:
         }
         self._place()
         self._check_inertia(source)
+
+    @property
+    def other_positions(self) -> dict[str, float]:
+        """Where each of `other_joints` is taken to be."""
+        return dict(self._others)
+
+    def vector(self, name: str, values: Sequence[float] | Vector) -> Vector:
+        """Return a copy of a caller's numbers, or raise `InputError` unless each joint has one."""
+        try:
+            return np.array(values, dtype=float).reshape(len(self.joints))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{name}: give one number for each of {', '.join(self.joints)}."
+            ) from None
 
     def place_other_joints(self, positions: Mapping[str, float]) -> None:
         """Say where some of `other_joints` are. Other names and NaN are passed over."""

@@ -27,8 +27,9 @@ MIN_BRAKING_SECONDS = 0.12
 # Braking plans on this share of the torque limit, and leaves the rest to gravity and feedback.
 BRAKING_SHARE = 0.5
 REACTION_SECONDS = 0.02
-# A step's change stays this far inside the limit, so that rounding cannot carry it past.
-_INSIDE = 1 - 1e-9
+
+# The lowest and the highest position of each joint.
+Bounds = tuple[Vector, Vector]
 
 
 @dataclass(frozen=True)
@@ -141,68 +142,10 @@ class Limits:
         """Return where the arm would come to rest if it were told to stop now."""
         return state.position + (REACTION_SECONDS + self.braking_time(state) / 2) * state.velocity
 
-    def path_range(self, position: Vector) -> tuple[Vector, Vector]:
+    def position_bounds(self, position: Vector) -> Bounds:
         """Return where a path may go. A joint found outside that may stay, or move inwards."""
         slack = self.margin / 10
         return (
             np.minimum(self.lower + self.margin, position - slack),
             np.maximum(self.upper - self.margin, position + slack),
         )
-
-
-class TorqueLimiter:
-    """The last thing that a torque passes through.
-
-    Joints are scaled back together wherever possible. Clipping a shoulder alone would leave the
-    wrist with torque meant for an acceleration that never comes, and whip it around.
-
-    Attributes:
-        command: The last command, or None before the first.
-        saturated: Which joint the torque limit held back in the last step, if any.
-        backlog: The seconds that the rate limit needs to reach the last torque.
-    """
-
-    def __init__(self, limits: Limits, period: float) -> None:
-        self._limit = limits.torque
-        self._step = limits.torque_rate * period * _INSIDE
-        self._enforced = limits.enforced
-        self.command: Vector | None = None
-        self.saturated: int | None = None
-        self.backlog = 0.0
-        self._period = period
-
-    def start_from(self, command: Vector | None) -> None:
-        """Take note of the torque that acts now, or that it is unknown."""
-        self.command = None if command is None else self._clipped(command)
-
-    def apply(self, torque: Vector, support: Vector) -> Vector:
-        """Return the command for a finite torque.
-
-        Args:
-            support: The part of the torque that carries the arm, which is given up last.
-        """
-        self.saturated, self.backlog = None, 0.0
-        load = np.abs(torque) / self._limit
-        worst = load.argmax()
-        if load[worst] > 1:
-            self.saturated = int(worst)
-            torque = self._scaled_back(torque, support) if self._enforced else self._clipped(torque)
-        if self._enforced and self.command is not None:
-            change = torque - self.command
-            steps = np.abs(change) / self._step
-            excess = steps[steps.argmax()]
-            if excess > 1:
-                self.backlog = float(excess - 1) * self._period
-                torque = self._clipped(self.command + change / excess)
-        self.command = torque
-        return torque
-
-    def _scaled_back(self, torque: Vector, support: Vector) -> Vector:
-        # Some room is kept, or one joint whose support is at its limit would silence all feedback.
-        base = np.clip(support, -0.9 * self._limit, 0.9 * self._limit)
-        extra = torque - base
-        room = self._limit - np.sign(extra) * base
-        return self._clipped(base + extra / max((np.abs(extra) / room).max(), 1.0))
-
-    def _clipped(self, torque: Vector) -> Vector:
-        return np.minimum(np.maximum(torque, -self._limit), self._limit)

@@ -16,6 +16,20 @@ class JointState(NamedTuple):
     velocity: Vector
 
 
+class Measurement(NamedTuple):
+    """What a driver reports, with one value for each controlled joint.
+
+    Attributes:
+        time: When it was measured, in seconds on the driver's clock.
+        position: In rad.
+        velocity: In rad/s. Without it, velocities are estimated from the positions.
+    """
+
+    time: float
+    position: Sequence[float] | Vector
+    velocity: Sequence[float] | Vector = ()
+
+
 class Reference(NamedTuple):
     """Desired position in rad, velocity in rad/s and acceleration in rad/s²."""
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmrl_ros.arrays import Vector
 from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
-from svmrl_ros.model.limits import Limits, LimitSettings
+from svmrl_ros.model.limits import Bounds, Limits, LimitSettings
 from svmrl_ros.model.state import JointState, Motion, Reference
 from svmrl_ros.motion.route import Route
 from svmrl_ros.motion.trajectory import Trajectory, Waypoints, interpolate, transition
+from svmrl_ros.motion.waypoints import MIN_INTERVAL
 
 # An approach takes the shortest of these times that keeps it gentle.
 APPROACH_SECONDS = 0.1 * 1.25 ** np.arange(32)
@@ -25,22 +25,20 @@ CHECK_SECONDS = 0.05
 MAX_CHECKS = 20_000
 _ROUNDING = 1e-6
 
-Range = tuple[Vector, Vector]
-
 
 class Planner:
-    """Plans and checks routes. It has a model of its own, so it can work in another thread."""
+    """Plans and checks routes. It has a copy of the model, so it can work in another thread."""
 
     def __init__(
         self, settings: LimitSettings, model: ArmModel, driver_adds_gravity: bool = False
     ) -> None:
-        self._model = model.changed(model.description)
-        self._limits = Limits(settings, self._model)
+        self.model = model.changed(model.description)
+        self._limits = Limits(settings, self.model)
         self._driver_adds_gravity = driver_adds_gravity
         self._acceleration = self._limits.velocity / APPROACH_RAMP_SECONDS
         self._easing = self._acceleration if self._limits.enforced else None
 
-    def plan(self, waypoints: Waypoints, start: Reference, time: float, room: Range) -> Route:
+    def plan(self, waypoints: Waypoints, start: Reference, time: float, bounds: Bounds) -> Route:
         """Return the route that leaves `start` at `time` and goes through the waypoints.
 
         A first point that lies ahead in time is reached at that time, if the limits allow it.
@@ -51,40 +49,59 @@ class Planner:
         """
         turns = math.tau * np.rint((start.position - waypoints.positions[0]) / math.tau)
         waypoints = replace(
-            waypoints, positions=waypoints.positions + turns * self._model.continuous
+            waypoints, positions=waypoints.positions + turns * self.model.continuous
         )
-        if waypoints.times[0] > 0:
-            direct = self._from_here(waypoints, start)
-            problem = self._problem(direct, room)
+        if waypoints.times[0] >= MIN_INTERVAL:
+            problem = self._too_soon(waypoints, start)
             if not problem:
-                return Route(((time, direct),), time + direct.duration)
+                direct = self._from_here(waypoints, start)
+                if not (problem := self._problem(direct, bounds)):
+                    return Route(((time, direct),), time + direct.duration)
             if len(waypoints.times) == 1:
                 raise InputError(problem)
         path = interpolate(waypoints, None, self._easing)
-        if problem := self._problem(path, room):
+        if problem := self._problem(path, bounds):
             raise InputError(problem)
-        return self.join(path, path.duration, start, time, room)
+        return self.join(path, path.duration, start, time, bounds)
 
     def join(
-        self, motion: Motion, duration: float, start: Reference, time: float, room: Range
+        self, motion: Motion, duration: float, start: Reference, time: float, bounds: Bounds
     ) -> Route:
         """Return the route that leaves `start` at `time`, moves to a motion's start and runs it."""
         goal = motion.at(0.0)
         gaps = (goal.position - start.position, goal.velocity - start.velocity)
         if np.abs(gaps).max() < _ROUNDING:
             return Route(((time, motion),), time + duration)
-        approach = self._approach(start, goal._replace(acceleration=0 * goal.acceleration), room)
+        approach = self._approach(start, goal._replace(acceleration=0 * goal.acceleration), bounds)
         arrival = time + approach.duration
         return Route(((time, approach), (arrival, motion)), arrival + duration)
 
-    def alone(self, waypoints: Waypoints) -> Trajectory:
+    def plan_from_start(self, waypoints: Waypoints) -> Trajectory:
         """Return the path for an arm that is at its start, or raise `InputError`."""
         limits = self._limits
         path = interpolate(waypoints, None, self._easing)
         first = np.clip(path.start.position, limits.lower, limits.upper)
-        if problem := self._problem(path, limits.path_range(first)):
+        if problem := self._problem(path, limits.position_bounds(first)):
             raise InputError(problem)
         return path
+
+    def _too_soon(self, waypoints: Waypoints, start: Reference) -> str:
+        """Say so if the reference would have to jump to be at the first point on time.
+
+        The checks of a path would miss that, in between their grid or with the limits off.
+        """
+        limits, seconds = self._limits, float(waypoints.times[0])
+        mean = (waypoints.positions[0] - start.position) / seconds
+        arrival = mean if waypoints.velocities is None else waypoints.velocities[0]
+        inertia = self.model.inertia(start.position)
+        torque = np.abs(np.array([mean - start.velocity, arrival - mean]).dot(inertia)) / seconds
+        sudden = (torque > limits.torque).any(axis=0) & (seconds < CHECK_SECONDS)
+        for joint in np.flatnonzero(sudden):
+            return (
+                f"{limits.joints[joint]} cannot be at the first point in {seconds:.3g} s within "
+                f"its torque limit of {limits.torque[joint]:.4g} (limits.torque)."
+            )
+        return ""
 
     def _from_here(self, waypoints: Waypoints, start: Reference) -> Trajectory:
         """Interpolate from the present reference, after a stop if that avoids a wide swing.
@@ -107,7 +124,7 @@ class Planner:
                 return transition(start, rest, braking).then(interpolate(later, rest, self._easing))
         return interpolate(waypoints, start, self._easing)
 
-    def _approach(self, start: Reference, goal: Reference, room: Range) -> Trajectory:
+    def _approach(self, start: Reference, goal: Reference, bounds: Bounds) -> Trajectory:
         limit = self._limits.velocity
         speed = np.maximum(np.abs(start.velocity), np.abs(goal.velocity))
         gentle_speed = np.minimum(APPROACH_VELOCITY_SHARE * limit + speed, limit)
@@ -120,20 +137,20 @@ class Planner:
             if (extremes.max_velocity.value <= gentle_speed + _ROUNDING).all() and (
                 extremes.max_acceleration.value <= gentle_acceleration
             ).all():
-                problem = self._problem(approach, room)
+                problem = self._problem(approach, bounds)
                 if not problem:
                     return approach
         raise InputError(f"no smooth move reaches the path's start within the limits: {problem}")
 
-    def _problem(self, path: Trajectory, room: Range) -> str:
+    def _problem(self, path: Trajectory, bounds: Bounds) -> str:
         """Say which limit a path passes, where and when, or return nothing."""
         limits = self._limits
         if not limits.enforced:
             return ""
         extremes = path.extremes()
         for peak, excess, limit in (
-            (extremes.min_position, room[0] - extremes.min_position.value, room[0]),
-            (extremes.max_position, extremes.max_position.value - room[1], room[1]),
+            (extremes.min_position, bounds[0] - extremes.min_position.value, bounds[0]),
+            (extremes.max_position, extremes.max_position.value - bounds[1], bounds[1]),
         ):
             for joint in np.flatnonzero(~(excess <= _ROUNDING)):
                 return (
@@ -147,17 +164,17 @@ class Planner:
                 f"{limits.units[joint]}/s at {extremes.max_velocity.time[joint]:.3f} s, past its "
                 f"velocity limit of {limits.velocity[joint]:.4g} (limits.velocity)."
             )
-        return self._dynamic_problem(path, room)
+        return self._dynamic_problem(path, bounds)
 
-    def _dynamic_problem(self, path: Trajectory, room: Range) -> str:
-        limits, model = self._limits, self._model
+    def _dynamic_problem(self, path: Trajectory, bounds: Bounds) -> str:
+        limits, model = self._limits, self.model
         count = min(math.ceil(path.duration / CHECK_SECONDS), MAX_CHECKS) + 1
         times = np.linspace(0.0, path.duration, count)
         references = [path.at(time) for time in times.tolist()]
         positions = np.array([reference.position for reference in references])
         velocities = np.array([reference.velocity for reference in references])
         stops = np.array([limits.stopping_place(JointState(*point[:2])) for point in references])
-        overrun = np.maximum(room[0] - stops, stops - room[1]) > limits.margin / 4 + _ROUNDING
+        overrun = np.maximum(bounds[0] - stops, stops - bounds[1]) > limits.margin / 4 + _ROUNDING
         for row, joint in np.argwhere(overrun):
             return (
                 f"{limits.joints[joint]} is too fast at {times[row]:.3f} s to stop inside its "

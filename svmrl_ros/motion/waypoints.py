@@ -66,6 +66,24 @@ class Waypoints:
         )
         return cls(stamps, places, speeds, accelerated).checked(joints)
 
+    def as_arrays(self, joints: Sequence[str]) -> "Waypoints":
+        """Return a checked copy of points that a caller may have given as lists."""
+        try:
+            times = np.array(self.times, float).reshape(len(self.times))
+            tables = [
+                None if table is None else np.array(table, float)
+                for table in (self.positions, self.velocities, self.accelerations)
+            ]
+        except (TypeError, ValueError):
+            tables = [None]
+        shapes = {table.shape for table in tables if table is not None}
+        if tables[0] is None or shapes != {(len(times), len(joints))}:
+            raise InputError(
+                "waypoints need a list of times, and for each time a row with one number for "
+                f"each of {', '.join(joints)}."
+            )
+        return Waypoints(times, tables[0], *tables[1:]).checked(joints)
+
     def checked(self, joints: Sequence[str]) -> "Waypoints":
         """Return these points, or raise an `InputError` that says why they make no trajectory."""
         if not 0 < len(self.times) <= MAX_POINTS:

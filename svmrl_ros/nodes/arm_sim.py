@@ -188,7 +188,7 @@ class FreeRunningSimulator(Simulator):
 
 
 def _work(signals: Signals) -> int:
-    options = options_of(SimulatorSettings(), "arm_sim", "imperfections.gravity_compensation")
+    options = options_of(SimulatorSettings(), "arm_sim")
     parser = argparse.ArgumentParser(prog="arm_sim", description=__doc__)
     add_options(parser, options)
     given = given_options(parser.parse_args(remove_ros_args(sys.argv)[1:]))

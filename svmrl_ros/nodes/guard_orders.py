@@ -1,14 +1,10 @@
-"""What the controller and its guard tell each other."""
+"""What the controller tells its guard once, when it starts."""
 
 import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
 ORDERS = "svmrl_controller/guard_orders"
-HEARTBEAT = "svmrl_controller/heartbeat"
-# The guard's process id, a space, and the run that it is ready for.
-READY = "svmrl_guard/ready"
-ENGAGED = "svmrl_guard/engaged"
 
 
 @dataclass(frozen=True)
@@ -17,14 +13,12 @@ class Orders:
 
     Attributes:
         run: The run's folder. A guard obeys the controller of its own run only.
-        activation: Differs for each activation, and is 0 before the first.
-        released: The user has let go of the arm, so the guard ends too.
+        team: The controller's token on the arm's board.
         settings: The controller's, with joints and topics resolved.
     """
 
     run: str
-    activation: int
-    released: bool
+    team: int
     settings: dict[str, Any]
     urdf: str
 

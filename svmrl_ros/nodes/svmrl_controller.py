@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from std_msgs.msg import String
 
+from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.control.setup import build_model, require_limits
 from svmrl_ros.nodes.control.free_running import FreeRunning
 from svmrl_ros.nodes.control.lifecycle import ControllerNode
 from svmrl_ros.nodes.control.lockstep import Lockstep
@@ -30,18 +30,20 @@ def _published_description(node: ControllerNode, callbacks: Callbacks, signals: 
 def _work(signals: Signals) -> int:
     node = ControllerNode()
     settings = read_settings(node, ControllerSettings())
-    require_limits(settings)
+    settings.require_limits()
     callbacks = Callbacks(node)
     description = ""
     if not settings.urdf and settings.simulation == "none":
         description = _published_description(node, callbacks, signals)
         if not description:
             return 0
-    model = build_model(settings, description)
+    model = settings.build_model(description)
     declare_settings(node, replace(settings, joints=model.joints))
-    session = Session(node, settings, model, signals, callbacks)
+    lockstep = settings.simulation == "lockstep"
+    arm = ArmController(settings, model, background_planning=not lockstep)
+    session = Session(node, arm, signals, callbacks)
     try:
-        (Lockstep if settings.simulation == "lockstep" else FreeRunning)(session).run()
+        (Lockstep if lockstep else FreeRunning)(session).run()
     finally:
         session.close()
     return 0

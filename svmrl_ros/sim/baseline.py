@@ -41,7 +41,7 @@ class Baseline:
         simulation = self._simulation
         for episode in range(1, settings.episodes + 1):
             scenario = settings.scenario if episode == settings.episodes else "nominal"
-            sums = MetricSums(len(simulation.loop.model.joints))
+            sums = MetricSums(len(simulation.controller.model.joints))
             errors, commands = [], []
             try:
                 for step, (state, desired, command) in enumerate(simulation.steps(scenario), 1):
@@ -52,7 +52,7 @@ class Baseline:
                         sums.add(np.array(errors), np.array(commands))
                         errors, commands = [], []
                     # An arm that a limit has stopped sits on its reference, which would flatter PD.
-                    if simulation.loop.reason:
+                    if simulation.controller.reason:
                         return
                     yield sums.metrics() if last else None
             except SvmrlError:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.state import JointState, per_joint
 from svmrl_ros.settings import SettingError, Settings, setting
-from svmrl_ros.sim.plant import Plant
-from svmrl_ros.sim.rk4 import Rk4Plant
+from svmrl_ros.sim.plant import Plant, PlantFactory
 from svmrl_ros.sim.scenarios import SCENARIOS
 
-PLANTS = ("rk4", "pybullet")
+# Each plant's class, which is imported only when it is chosen.
+PLANTS = {
+    "rk4": "svmrl_ros.sim.rk4:Rk4Plant",
+    "pybullet": "svmrl_ros.sim.bullet:BulletPlant",
+}
 
 # Noise is drawn for this many steps at once, which is several times quicker.
 _BLOCK = 250
@@ -72,7 +76,9 @@ class Imperfections(Settings):
         (0.0,), "Each motor's inertia at its joint.", unit="kg m²", minimum=0.0, maximum=1e6
     )
     gravity_compensation: bool = setting(
-        False, "Add the gravity torque of the nominal URDF to each command, as some drivers do."
+        False,
+        "Add the gravity torque of the nominal URDF to each command, as some drivers do.",
+        option=("arm_sim",),
     )
 
 
@@ -80,7 +86,7 @@ class ImperfectPlant:
     """command → delay → lag → gravity compensation → noise and disturbance → plant → sensors.
 
     Args:
-        kind: One of `PLANTS`.
+        kind: One of `PLANTS`, or a class of your own.
         nominal: The arm as the controller and the driver believe it to be.
         true_urdf: The arm that moves, before `settings` change it.
         period: Seconds a step.
@@ -94,7 +100,7 @@ class ImperfectPlant:
 
     def __init__(
         self,
-        kind: str,
+        kind: str | PlantFactory,
         nominal: ArmModel,
         true_urdf: str,
         settings: Imperfections,
@@ -196,14 +202,11 @@ def _true_model(nominal: ArmModel, urdf: str, settings: Imperfections) -> ArmMod
     return model
 
 
-def _plant(kind: str, model: ArmModel, period: float, gui: bool) -> Plant:
-    if kind == "pybullet":
-        # Loading PyBullet takes time and memory that the other plant should not pay for.
-        from svmrl_ros.sim.bullet import BulletPlant
-
-        return BulletPlant(model, period, gui)
-    if kind != "rk4":
-        raise SettingError("plant", f"{kind!r} is not one of {', '.join(PLANTS)}.")
-    if gui:
+def _plant(kind: str | PlantFactory, model: ArmModel, period: float, gui: bool) -> Plant:
+    if gui and kind != "pybullet":
         raise InputError("Only PyBullet has a window. Give --plant pybullet with --gui.")
-    return Rk4Plant(model, period)
+    if not isinstance(kind, str):
+        return kind(model, period)
+    if kind not in PLANTS:
+        raise SettingError("plant", f"{kind!r} is not one of {', '.join(PLANTS)}.")
+    return resolve_name(PLANTS[kind])(model, period, **({"gui": True} if gui else {}))

@@ -1,11 +1,13 @@
 """What a simulator of an arm offers."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from svmrl_ros.arrays import Vector
-from svmrl_ros.errors import SvmrlError
+from svmrl_ros.errors import InputError, SvmrlError
+from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.state import JointState
 
 # rad/s. No step of a few ms can follow an arm that moves faster.
@@ -23,9 +25,14 @@ class Plant(Protocol):
 
     def set_payload(self, mass: float) -> None:
         """Carry this point mass in kg at the tip, beyond what the URDF has."""
+        raise InputError(f"{type(self).__name__} carries no payload. Give it a set_payload method.")
 
     def close(self) -> None:
         """Free what the simulator holds."""
+
+
+# Takes the true arm and the period in s.
+PlantFactory = Callable[[ArmModel, float], Plant]
 
 
 class DivergedError(SvmrlError):

@@ -1,10 +1,8 @@
 """The settings of the simulator."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from svmrl_ros.control.loop import Loop
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.control.setup import Task
 from svmrl_ros.files import CONFIG
 from svmrl_ros.parameter_files import node_values
 from svmrl_ros.settings import MAX_SEED, Settings, group, setting
@@ -19,7 +17,7 @@ TWO_LINK_CONFIG = CONFIG / "two_link.yaml"
 class SimulatorSettings(Settings):
     """The parameters of the `arm_sim` node. A run takes the last ones from the controller's."""
 
-    plant: str = setting("rk4", "The simulator.", choices=PLANTS, option=("run", "arm_sim"))
+    plant: str = setting("rk4", "The simulator.", choices=tuple(PLANTS), option=("run", "arm_sim"))
     plant_urdf: str = setting(
         "",
         "The arm that really moves. Empty: the one in `urdf`.",
@@ -88,21 +86,4 @@ def two_link() -> tuple[SimulatorSettings, ControllerSettings]:
     return (
         SimulatorSettings().updated(node_values(TWO_LINK_CONFIG, "arm_sim")),
         ControllerSettings().updated(node_values(TWO_LINK_CONFIG, "svmrl_controller")),
-    )
-
-
-def matched(
-    simulator: SimulatorSettings, controller: ControllerSettings, loop: Loop, task: Task
-) -> SimulatorSettings:
-    """Return the simulator's settings with what it must share with this controller."""
-    start = task.motion.at(0.0)
-    return replace(
-        simulator,
-        urdf=controller.urdf,
-        joints=loop.model.joints,
-        rate=controller.rate,
-        seed=controller.seed,
-        episode_duration=task.steps / controller.rate,
-        reference_position=tuple(start.position.tolist()),
-        reference_velocity=tuple(start.velocity.tolist()),
     )

@@ -4,23 +4,28 @@
 graph gives the same numbers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
-from svmrl_ros.checkpoint import Checkpoint
+from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.control.setup import build_loop, build_model, build_task, take_checkpoint, urdf_path
+from svmrl_ros.control.task import build_task
+from svmrl_ros.control.terms.term import TermFactory
+from svmrl_ros.files import TWO_LINK_URDF
 from svmrl_ros.model.arm_model import ArmModel
-from svmrl_ros.model.state import JointState, per_joint
+from svmrl_ros.model.state import JointState, Measurement, per_joint
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.motion.metrics import Metrics, tracking_metrics
 from svmrl_ros.motion.paths import default_path
+from svmrl_ros.settings import dotted
 from svmrl_ros.sim.imperfect_plant import ImperfectPlant
-from svmrl_ros.sim.settings import SimulatorSettings, matched
+from svmrl_ros.sim.plant import PlantFactory
+from svmrl_ros.sim.settings import SimulatorSettings, two_link
 
 
 class SimulatedArm:
@@ -32,12 +37,12 @@ class SimulatedArm:
         episodes: The episodes begun, with those that a loaded checkpoint has seen.
     """
 
-    def __init__(self, settings: SimulatorSettings) -> None:
-        path = urdf_path(settings.urdf)
+    def __init__(self, settings: SimulatorSettings, plant: PlantFactory | None = None) -> None:
+        path = settings.urdf or TWO_LINK_URDF
         self.model = model = ArmModel(read_urdf(path), settings.joints, source=str(path))
-        true_urdf = read_urdf(urdf_path(settings.plant_urdf or settings.urdf))
+        true_urdf = read_urdf(settings.plant_urdf or path)
         self.plant = ImperfectPlant(
-            settings.plant,
+            plant or settings.plant,
             model,
             true_urdf,
             settings.imperfections,
@@ -67,6 +72,11 @@ class SimulatedArm:
     def stamp(self) -> int:
         """The time of the newest state in nanoseconds. It runs on across episodes."""
         return round(self.steps * 1e9 / self._settings.rate)
+
+    @property
+    def measurement(self) -> Measurement:
+        """The newest state, as a driver would report it."""
+        return Measurement(self.stamp * 1e-9, *self.state)
 
     def begin_episode(self, scenario: str) -> None:
         """Put the arm at its start, with a stream of noise that is this episode's alone."""
@@ -103,43 +113,72 @@ class Episode(NamedTuple):
 class Simulation:
     """A controller and a simulated arm in lockstep.
 
+    Args:
+        terms, plant: Terms and a plant of your own. See `ArmController` and `Plant`.
+
     Attributes:
         task: What the next episode follows. It may be replaced by one with the same start.
         settings: The simulator's settings, with what it shares with the controller filled in.
     """
 
-    def __init__(self, simulator: SimulatorSettings, controller: ControllerSettings) -> None:
-        model = build_model(controller)
-        self.loop, earlier = build_loop(controller, model)
-        self.task = build_task(controller, model)
-        shared = matched(simulator, controller, self.loop, self.task)
-        self.settings = replace(shared, earlier_episodes=earlier)
-        self.arm = SimulatedArm(replace(self.settings, gui=False, realtime=False))
-        self._controller = controller
+    def __init__(
+        self,
+        simulator: SimulatorSettings,
+        controller: ControllerSettings,
+        terms: Mapping[str, TermFactory] | None = None,
+        plant: PlantFactory | None = None,
+    ) -> None:
+        self.controller = ArmController(replace(controller, simulation="lockstep"), terms=terms)
+        self.task = build_task(self.controller)
+        start = self.task.motion.at(0.0)
+        self.settings = replace(
+            simulator,
+            urdf=controller.urdf,
+            joints=self.controller.model.joints,
+            rate=controller.rate,
+            seed=controller.seed,
+            episode_duration=self.task.steps / controller.rate,
+            earlier_episodes=self.controller.episodes,
+            reference_position=tuple(start.position.tolist()),
+            reference_velocity=tuple(start.velocity.tolist()),
+        )
+        self.arm = SimulatedArm(replace(self.settings, gui=False, realtime=False), plant)
+
+    @classmethod
+    def from_urdf(
+        cls,
+        urdf: str | Path | None = None,
+        *,
+        plant: str | PlantFactory = "rk4",
+        imperfections: Mapping[str, Any] | None = None,
+        terms: Mapping[str, TermFactory] | None = None,
+        **settings: Any,
+    ) -> "Simulation":
+        """Simulate an arm, or else the paper's two-link study, with the controller's settings."""
+        simulator, controller = (SimulatorSettings(), ControllerSettings()) if urdf else two_link()
+        named, own = ({"plant": plant}, None) if isinstance(plant, str) else ({}, plant)
+        simulator = simulator.updated(dotted({"imperfections": imperfections or {}, **named}))
+        return cls(
+            simulator, controller.updated(dotted({"urdf": urdf or "", **settings})), terms, own
+        )
 
     def steps(self, scenario: str = "nominal") -> Iterator[tuple[JointState, Vector, Vector]]:
         """Run an episode, and yield each state with its desired position and its command."""
-        arm, loop = self.arm, self.loop
+        arm, controller = self.arm, self.controller
         arm.begin_episode(scenario)
-        loop.start_episode(arm.stamp, arm.state, self.task.motion, self.task.end)
+        controller.start_episode(arm.measurement, self.task.motion, self.task.end)
         for _ in range(self.task.steps):
-            state = arm.state
-            command = loop.step(arm.stamp, state)
-            desired = loop.reference.position
-            loop.finish()
+            state, command = arm.state, controller.command(arm.measurement)
+            controller.learn()
             arm.step(command)
-            yield state, desired, command
+            yield state, controller.reference.position, command
 
     def run_episode(self, scenario: str = "nominal") -> Episode:
-        """Run an episode. Afterwards `loop.reason` says why, if the loop stopped the arm."""
+        """Run an episode. Afterwards `controller.reason` says why, if the arm was stopped."""
         states, desired, commands = zip(*self.steps(scenario), strict=True)
         position, velocity = (np.array(column) for column in zip(*states, strict=True))
-        time = np.arange(len(states), dtype=np.float64) * self.loop.period
+        time = np.arange(len(states), dtype=np.float64) * self.controller.period
         return Episode(time, position, velocity, np.array(desired), np.array(commands))
-
-    def checkpoint(self) -> Checkpoint:
-        """Return a copy of what has been learned."""
-        return take_checkpoint(self._controller, self.loop, self.arm.episodes)
 
     def close(self) -> None:
         """Free the simulator."""

@@ -45,7 +45,7 @@ def test_a_stopped_arm_is_not_taken_for_a_perfect_one(tmp_path):
     urdf = tmp_path / "wheel.urdf"
     urdf.write_text(wheel(0.5))
     simulation = arms.build(arms.Case(str(urdf), 0, 50.0, "pd", 0))
-    simulation.loop.limits.error[:] = 1e-4
+    simulation.controller.limits.error[:] = 1e-4
     assert arms.lap_errors(simulation, (0, 0)) == [math.inf, math.inf]
 
 

@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
+import psutil
 import pytest
 import yaml
 from builtin_interfaces.msg import Duration
@@ -99,6 +100,10 @@ class Bench:
             return None
 
         return wait_for(match, f"{mode}: {reason}")
+
+    def guard(self):
+        pids = (int(self.await_status("tracking")["guard_pid"]) for _ in range(1000))
+        return psutil.Process(next(filter(None, pids)))
 
     def await_more(self, messages, count=500):
         goal = len(messages) + count
@@ -257,13 +262,17 @@ def test_the_guard_holds_for_a_controller_that_hangs_and_for_one_that_dies(tmp_p
         wait_for(lambda: engaged and engaged[-1].data, "the guard")
         cell.assert_held()
         controller.resume()
-        cell.await_status("inactive", "guard")
-        sent = len(references)
-        cell.assert_held()
-        assert len(references) == sent
-        assert cell.activate()
+        cell.await_status("holding", "too long to go on")
         cell.await_more(references)
-        assert not engaged[-1].data
+        wait_for(lambda: not engaged[-1].data, "the guard to stand by")
+        assert cell.activate()
+
+        for lose in (psutil.Process.kill, psutil.Process.suspend):
+            lost = cell.guard()
+            lose(lost)
+            wait_for(lambda old=lost.pid: cell.guard().pid != old, "another guard")
+        lost.resume()
+        wait_for(lambda: lost not in control.members(), "the woken guard to end")
 
         controller.kill()
         wait_for(lambda: engaged[-1].data, "the guard")
@@ -287,19 +296,19 @@ def test_the_guard_holds_for_a_controller_that_hangs_and_for_one_that_dies(tmp_p
         assert successor.members() == []
 
 
-def test_stale_states_and_a_stall_without_a_guard_end_in_holding(tmp_path):
+def test_a_driver_that_restarts_finds_the_arm_held_and_a_stall_is_counted(tmp_path):
     with bench(tmp_path) as cell:
-        control = cell.control("--activate")
+        control = cell.control("--activate", guard=False)
         cell.await_status("tracking")
         cell.driver.signal_group(signal.SIGTERM)
         cell.await_status("holding", "stale states")
         assert cell.driver.wait() == 0
         cell.start_driver()
         cell.assert_held()
+        cell.await_status("holding", "too long to go on")
         assert cell.activate()
 
-        control.node("svmrl_guard").kill()
-        before = cell.await_status("tracking", "The guard is not running")
+        before = cell.await_status("tracking")
         cell.ros.call(SetBool, "/sim/arm_sim/braked", data=True)
         controller = control.node("svmrl_controller")
 
@@ -308,13 +317,10 @@ def test_stale_states_and_a_stall_without_a_guard_end_in_holding(tmp_path):
             cell.await_more(cell.states, states)
             controller.resume()
 
-        stall(750)
-        cell.await_status("holding", "its guard is dead")
-
         def counted_after_a_stall():
             # The scheduler may hand over a short backlog state by state, so that none is missed.
             stall(25)
-            now = cell.await_status("holding")
+            now = cell.await_status("tracking")
             return all(int(now[k]) > int(before[k]) for k in ("missed_states", "skipped_learning"))
 
         wait_for(counted_after_a_stall, "missed states to be counted")

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from support.arms import wheel
+from support.arms import joint, link, robot, wheel
 from support.driver import Cell
 
 from svmrl_ros.errors import InputError
@@ -51,7 +51,7 @@ def test_a_slow_new_path_does_not_let_a_moving_arm_swing_wide(cell):
     cell.follow([2.0], [[1.5]])
     cell.run(0.6)
     cell.follow([30.0], [[-0.4]])
-    route, now = cell.loop.route, cell.loop.time
+    route, now = cell.arm.motions.route, cell.arm.time
     positions = [route.at(now + time).position[0] for time in np.linspace(0, 30, 300)]
     assert max(positions) < cell.position[0] + 0.3
     assert (min(positions), route.end) == pytest.approx((-0.4, now + 30))
@@ -70,10 +70,10 @@ def test_a_slow_new_path_does_not_let_a_moving_arm_swing_wide(cell):
 def test_a_path_past_a_limit_is_rejected_and_changes_nothing(
     cell, times, positions, velocities, cause
 ):
-    route = cell.loop.route
+    route = cell.arm.motions.route
     with pytest.raises(InputError, match=cause):
         cell.follow(times, positions, velocities)
-    assert cell.loop.route is route
+    assert cell.arm.motions.route is route
 
 
 def test_a_path_that_needs_too_much_torque_is_rejected():
@@ -87,3 +87,33 @@ def test_a_continuous_joint_takes_the_short_way():
     cell = Cell(urdf, start=[3 * math.tau]).activate()
     cell.follow([1.0], [[0.2]])
     assert cell.run(1.1)[1][-1] == pytest.approx(3 * math.tau + 0.2)
+
+
+@pytest.mark.parametrize("torque_only", [False, True])
+@pytest.mark.parametrize("first", [5e-7, 2e-6, 1e-4, 0.003])
+@pytest.mark.parametrize(("place", "speed"), [(0.5, None), (0.0, 1.0)])
+def test_the_reference_never_jumps_to_a_first_point_that_is_too_soon(
+    first, place, speed, torque_only
+):
+    cell = Cell(wheel(0.5), {"limits.torque_only": torque_only}).activate()
+    cell.run(0.01)
+    cell.follow([first, 1.5], [[place], [1.0]], speed and [[speed], [0.0]])
+    references, velocity, acceleration = smoothness(cell, 5)
+    assert references[-1] == pytest.approx(1.0)
+    assert velocity <= 1.5
+    assert acceleration < 10.0
+
+
+def test_the_planner_sees_where_the_uncontrolled_joints_are():
+    boom = robot(
+        link("upper", xyz="0 0 0"),
+        link("weight", 3.0, "0 0 0"),
+        joint("lift", "base", "upper"),
+        joint("slide", "upper", "weight", "prismatic", axis="1 0 0", xyz="0 0 0"),
+    )
+    cell = Cell(boom, {"joint_count": 1}).activate()
+    cell.follow([1.0], [[0.1]])
+    cell.arm.states.push_named(cell.stamp, ["slide"], [1.9], [], cell.now)
+    cell.arm.activate()
+    with pytest.raises(InputError, match=r"lift needs 5.* past its torque limit of 50"):
+        cell.follow([1.0], [[0.1]])

@@ -13,13 +13,16 @@ from svmrl_ros.model.urdf import read_urdf
 
 TWO_LINK = read_urdf(TWO_LINK_URDF)
 REAL_ARMS = ("panda", "ur5", "iiwa", "dfki")
+BULLET_DATA = Path(pybullet_data.getDataPath())
+IIWA = read_urdf(BULLET_DATA / "kuka_iiwa" / "model.urdf")
+BULLET_PANDA = read_urdf(BULLET_DATA / "franka_panda" / "panda.urdf")
 LIMIT = '<limit lower="-2" upper="2" effort="50" velocity="3"/>'
 
 
 def real_arm(name, data):
     """Return the URDF of one of `REAL_ARMS`."""
     if name == "iiwa":
-        return read_urdf(Path(pybullet_data.getDataPath()) / "kuka_iiwa" / "model.urdf")
+        return IIWA
     file = {"panda": "panda", "ur5": "ur5_robot", "dfki": "dfki_double_pendulum"}[name]
     urdf = read_urdf(data / "urdf" / f"{file}.urdf")
     return urdf.replace("</robot>", '<link name="world"/></robot>') if name == "dfki" else urdf
@@ -54,6 +57,26 @@ def wheel(moment, tags=LIMIT):
         joint("spin", "base", "disc", axis="0 0 1", tags=tags),
     )
 
+
+def _limit(effort):
+    return f'<limit lower="-3" upper="3" effort="{effort}" velocity="3"/>'
+
+
+# Six joints with the proportions of a 5 kg collaborative arm: a heavy shoulder and a light wrist.
+COBOT = robot(
+    link("turret", 3.5, "0 0 0.03", 0.01),
+    link("upper", 8.0, "0.21 0.1 0", 0.12),
+    link("fore", 2.3, "0.2 0 0", 0.04),
+    link("wrist_a", 1.2, "0 0.08 0", 0.003),
+    link("wrist_b", 1.2, "0 0 -0.08", 0.003),
+    link("flange", 0.3, "0 0.03 0", 0.001),
+    joint("pan", "base", "turret", axis="0 0 1", xyz="0 0 0.1", tags=_limit(150)),
+    joint("lift", "turret", "upper", xyz="0 0 0.05", rpy="0 -0.7 0", tags=_limit(150)),
+    joint("elbow", "upper", "fore", xyz="0.42 0 0", rpy="0 1.2 0", tags=_limit(150)),
+    joint("pitch", "fore", "wrist_a", xyz="0.39 0 0", tags=_limit(28)),
+    joint("yaw", "wrist_a", "wrist_b", axis="0 0 1", xyz="0 0.1 0", tags=_limit(28)),
+    joint("roll", "wrist_b", "flange", xyz="0 0 -0.1", rpy="0 0 1", tags=_limit(28)),
+)
 
 # A tilted base, every kind of joint, a link without <inertial>, a branch and a mimic joint.
 ODD_ARM = robot(

@@ -85,7 +85,7 @@ def run_case(case: Case) -> Run:
     controller = controller.updated({"seed": case.seed, **ENTRANTS[case.entrant]})
     run = Run(case, [], {}, [], [], {})
     with closing(Simulation(simulator, controller)) as simulation:
-        learner = simulation.loop.controller
+        learner = simulation.controller.terms
         for _ in range(case.episodes):
             started = time.process_time()
             trace = trace_episode(simulation)

@@ -49,10 +49,10 @@ def latency_plan(folder: Path) -> Plan:
     )
     simulation = Simulation(SimulatorSettings(), controller)
     simulation.run_episode()
-    if (size := simulation.loop.controller.dictionary_size) != ENTRIES:
+    if (size := simulation.controller.terms.dictionary_size) != ENTRIES:
         raise SvmrlError(f"the dictionary holds {size} entries, and not {ENTRIES}.")
     out = claim_folder(str(folder))
-    save_checkpoint(out / "start.npz", simulation.checkpoint())
+    save_checkpoint(out / "start.npz", simulation.controller.checkpoint())
     # A pause of the whole machine must count as latency, and not end the run in the guard's hands.
     controller = replace(controller, stall_timeout=1.0, state_timeout=1.0)
     controller = replace(

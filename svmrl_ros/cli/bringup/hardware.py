@@ -7,8 +7,9 @@ from pathlib import Path
 
 from svmrl_ros.cli.bringup.configuration import CONFIG, OUT, with_config, with_full_paths
 from svmrl_ros.cli.bringup.plan import NodePlan, Plan
+from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
-from svmrl_ros.control.setup import build_loop, build_model, build_task, require_limits
+from svmrl_ros.control.task import build_task
 from svmrl_ros.errors import InputError
 from svmrl_ros.files import CONFIG as CONFIG_FOLDER
 from svmrl_ros.options import Option, options_of, with_options
@@ -39,11 +40,9 @@ def plan_control(options: Mapping[str, str]) -> Plan:
         )
     controller = with_options(replace(controller, recorded=True), _SETTINGS, options)
     controller = with_full_paths(controller)
-    require_limits(controller)
+    controller.require_limits()
     if controller.urdf:
-        model = build_model(controller)
-        build_loop(controller, model)
-        build_task(controller, model)
+        build_task(ArmController(controller))
     # Until the URDF is published, all that can be checked of these is that they are there.
     for name in ("trajectory", "load"):
         if (file := getattr(controller, name)) and not Path(file).is_file():

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import math
 import os
 import signal
 import subprocess
@@ -9,16 +10,20 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from svmrl_ros.cli.bringup.domain import private_domain
 from svmrl_ros.cli.bringup.plan import Plan
 from svmrl_ros.errors import InputError, SvmrlError
-from svmrl_ros.signals import STOP_SIGNALS, Signals, ignore_ctrl_z
+from svmrl_ros.signals import STOP_SIGNALS, SUPERSEDED_STATUS, Signals, ignore_ctrl_z
 
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 10.0
+# Longer than a controller takes to brake, save and end, in s.
+HUNG_SECONDS = 8.0
 NODE_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 def require_ros() -> None:
@@ -72,11 +77,10 @@ class Process:
         """Send a signal, unless the node has ended."""
         self._popen.send_signal(number)
 
-    def stop(self, wake: bool = True) -> None:
+    def stop(self) -> None:
         """Ask the node to end, and kill it if it does not."""
         self.send(signal.SIGTERM)
-        if wake:
-            self.send(signal.SIGCONT)
+        self.send(signal.SIGCONT)
         patience = GRACE_SECONDS
         if self.name == "recorder":
             # It still has to write the report, which takes longer after a longer run.
@@ -129,6 +133,8 @@ def execute_on_arm(plan: Plan) -> int:
     """
     signals = Signals()
     ignore_ctrl_z()
+    # A guard that the controller has started becomes our child if the controller dies.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     plan.write_config()
     print(f"Writing to {plan.out}", flush=True)
     processes = {
@@ -137,36 +143,58 @@ def execute_on_arm(plan: Plan) -> int:
     recorder = processes.pop("recorder")
     controller, guard = processes["svmrl_controller"], processes.get("svmrl_guard")
     watched = [*processes.values(), recorder]
-    passed_on = 0
-    while any(process.status is None for process in processes.values()):
+    passed_on, released_at = 0, math.inf
+    while (guards := _guards(controller)) or controller.status is None:
         time.sleep(POLL_SECONDS)
         for number in signals.received[passed_on:]:
             passed_on += 1
-            for process in processes.values():
-                process.send(number)
+            controller.send(number)
+            _signal(guards, number)
         for ended in [process for process in watched if process.status is not None]:
             watched.remove(ended)
-            _after_ending(ended, controller, guard)
+            _after_ending(ended, controller)
+        if controller.status is not None:
+            # This ends each guard that has nothing to hold, a frozen one too, and no other.
+            _signal(guards, signal.SIGHUP)
+            _signal(guards, signal.SIGCONT)
+        elif guards or not (signals.interrupts >= 2 or (guard and guard.status == 0)):
+            released_at = math.inf
+        elif time.monotonic() > (released_at := min(released_at, time.monotonic())) + HUNG_SECONDS:
+            # The guard has let go, and a healthy controller would have ended or replaced it.
+            controller.send(signal.SIGKILL)
     if recorder.status is None:
         _say("Closing the bag, and writing the report.")
     recorder.stop()
     if controller.status == InputError.exit_status:
         return InputError.exit_status
-    for process in processes.values():
-        if process.status:
-            raise SvmrlError(f"the run failed: {process.ending}. Its files are in {plan.out}.")
+    if controller.status:
+        raise SvmrlError(f"the run failed: {controller.ending}. Its files are in {plan.out}.")
     return 0
 
 
-def _after_ending(ended: Process, controller: Process, guard: Process | None) -> None:
-    if ended is controller and guard is not None:
-        # This ends a guard that has nothing to hold, and no other.
-        guard.send(signal.SIGHUP)
-    elif ended is guard and guard.status == 0:
-        # The arm is no longer ours. A controller that hangs is not woken, lest it send once more.
-        controller.stop(wake=False)
-    elif ended.status and controller.status is None:
-        _say(f"Warning: {ended.ending}. Control goes on without it.")
+def _guards(controller: Process) -> list[int]:
+    """Return the first guard, and any that the controller has started in its place."""
+    found = []
+    for parent in (os.getpid(), *[controller.pid] * (controller.status is None)):
+        for children in Path(f"/proc/{parent}/task").glob("*/children"):
+            with suppress(OSError):
+                found += [
+                    int(pid)
+                    for pid in children.read_text().split()
+                    if b"svmrl_ros.nodes.svmrl_guard" in Path("/proc", pid, "cmdline").read_bytes()
+                ]
+    return found
+
+
+def _signal(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def _after_ending(ended: Process, controller: Process) -> None:
+    if ended.status not in (0, SUPERSEDED_STATUS) and controller.status is None:
+        _say(f"Warning: {ended.ending}. Control goes on.")
 
 
 def _say(text: str) -> None:

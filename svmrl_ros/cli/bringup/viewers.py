@@ -8,9 +8,8 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from svmrl_ros.cli.bringup.launch import HANG_UP_ORPHAN, simulation_nodes
 from svmrl_ros.cli.bringup.simulation import plan_simulation
-from svmrl_ros.control.setup import urdf_path
 from svmrl_ros.errors import InputError
-from svmrl_ros.files import CONFIG
+from svmrl_ros.files import CONFIG, TWO_LINK_URDF
 from svmrl_ros.model.description import parse_description
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.options import Option
@@ -34,7 +33,7 @@ def viewed_simulation(options: Mapping[str, str]) -> list[Node]:
     nodes = simulation_nodes(plan)
     simulator = plan.nodes[0].settings
     assert isinstance(simulator, SimulatorSettings)
-    urdf = read_urdf(urdf_path(simulator.urdf))
+    urdf = read_urdf(simulator.urdf or TWO_LINK_URDF)
     if "robot_state_publisher" in installed:
         description = {"robot_description": ParameterValue(urdf, value_type=str)}
         nodes.append(_viewer("robot_state_publisher", [], description))

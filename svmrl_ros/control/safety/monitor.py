@@ -3,15 +3,22 @@
 import numpy as np
 
 from svmrl_ros.arrays import Vector
+from svmrl_ros.control.safety.limiter import TorqueLimiter
+from svmrl_ros.control.safety.response_check import ResponseCheck
+from svmrl_ros.control.safety.stop_reason import Cause, StopReason
+from svmrl_ros.control.terms.feedback import ProportionalDerivative
 from svmrl_ros.control.terms.term import Observation
+from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
 
 # One bad sample is a glitch, and this many in a row are the arm.
 PERSISTENCE = 3
-# While all is well, limits are checked this often. The room to stop allows for it.
+# While all is well, limits are checked this often. The stopping distance allows for it.
 LOOK_SECONDS = 0.0035
 # A path may use the whole velocity limit, so the arm needs a little more to catch up.
 VELOCITY_ALLOWANCE = 1.1
+# A loop softened this many times could not catch a fast arm, so its error limit is this much lower.
+SPARSE_GAPS = 3
 SATURATION_SECONDS = 0.2
 # An arm that moves less than this, in rad or m, in this time stands still or is held.
 STILL_DISTANCE = 1e-3
@@ -21,77 +28,101 @@ FIGHTING_SHARE = 0.5
 
 
 class Monitor:
-    """Judges each step from the time of an activation or a stop.
+    """Judges each step.
 
     Attributes:
-        path_range: The lowest and highest positions that a path may use.
+        position_bounds: The lowest and highest positions that a path may use.
+        at_rest: The arm stands still, and nothing suggests that it ignores us.
     """
 
-    def __init__(self, limits: Limits, time: float, position: Vector) -> None:
-        self._limits = limits
-        self.path_range = limits.path_range(position)
-        self._lower = self.path_range[0] - limits.margin / 2
-        self._upper = self.path_range[1] + limits.margin / 2
+    def __init__(self, limits: Limits, model: ArmModel, pd: ProportionalDerivative) -> None:
+        self._limits, self._pd = limits, pd
         self._velocity = VELOCITY_ALLOWANCE * limits.velocity
         self._fighting = FIGHTING_SHARE * limits.torque
-        self._count = 0
-        self._next_look = time
-        self._unsaturated_at = time
-        self._still_at = position
-        self._moved_at = -np.inf
+        self._response = ResponseCheck(limits, model, pd)
+        self.at_rest = False
 
-    def driven(self, time: float, position: Vector, feedback: Vector) -> bool:
-        """Tell whether the arm moves, and moves as our torque asks.
+    def restart(self, time: float, position: Vector) -> None:
+        """Start anew, because the reference has been put where the arm is."""
+        self.position_bounds = self._limits.position_bounds(position)
+        self._lower = self.position_bounds[0] - self._limits.margin / 2
+        self._upper = self.position_bounds[1] + self._limits.margin / 2
+        self._count = 0
+        self._next_look = self._unsaturated_at = self._restarted_at = time
+        self._still_at, self._moved_at = position, -np.inf
+        self._response.restart()
+
+    def judge(
+        self, time: float, observation: Observation, limiter: TorqueLimiter, check_limits: bool
+    ) -> tuple[bool, StopReason | None]:
+        """Tell whether the arm moves under our torque, and why it must stop, if it must.
 
         No driver says when it ignores commands, and `effort` fields cannot be trusted. But an arm
         on its brakes stands still, and one under another controller soon fights our feedback.
         """
+        if not self._limits.enforced:
+            return True, None
+        pd, response, position = self._pd, self._response, observation.state.position
         if np.count_nonzero(np.abs(position - self._still_at) > STILL_DISTANCE):
-            self._still_at = position
-            self._moved_at = time
-        return time - self._moved_at < STILL_SECONDS and not np.count_nonzero(
-            np.abs(feedback) > self._fighting
+            self._still_at, self._moved_at = position, time
+        moving = time - self._moved_at < STILL_SECONDS
+        still = not moving and time - self._restarted_at >= STILL_SECONDS
+        pd.keep_within_rate(limiter.backlog)
+        if limiter.saturated is None:
+            self._unsaturated_at = time
+        fault = self._violation(time, observation) if check_limits else None
+        if response.ignored(time, observation, still):
+            fault = self._not_following(response.joint, not response.tested_at_rest)
+        elif limiter.saturated is not None and time - self._unsaturated_at > SATURATION_SECONDS:
+            fault = fault or self._not_following(limiter.saturated, True)
+        doubtful = response.suspect or pd.bound is not None
+        self.at_rest = still and not doubtful
+        fighting = np.count_nonzero(np.abs(pd.demand) > self._fighting)
+        return moving and not (doubtful or fighting or pd.undersampled), fault
+
+    def _not_following(self, joint: int, pushed_hard: bool) -> StopReason:
+        name = self._limits.joints[joint]
+        if not pushed_hard:
+            return StopReason(Cause.DISPLACED, f"something else has moved {name}")
+        return StopReason(
+            Cause.NOT_FOLLOWING,
+            f"tracking error: {name} does not follow our torque. Is the arm blocked, overloaded or "
+            "on its brakes, the driver's controller inactive, or are its states frozen?",
         )
 
-    def stuck(self, time: float, saturated: int | None) -> str:
-        """Say so if a joint has been at its torque limit for too long."""
-        if saturated is None:
-            self._unsaturated_at = time
-        elif time - self._unsaturated_at > SATURATION_SECONDS:
-            return (
-                f"tracking error: {self._limits.joints[saturated]} does not follow at its torque "
-                f"limit of {self._limits.torque[saturated]:g}. Is the arm blocked, overloaded "
-                "or on its brakes, or the driver's controller inactive?"
-            )
-        return ""
-
-    def violation(self, time: float, observation: Observation) -> str:
-        """Say which limit on error, velocity or position the arm has passed, if any."""
+    def _violation(self, time: float, observation: Observation) -> StopReason | None:
         if time < self._next_look and not self._count:
-            return ""
+            return None
         self._next_look = time + LOOK_SECONDS
         position, velocity = observation.state
         limits = self._limits
         stop = limits.stopping_place(observation.state)
-        lost = np.abs(observation.error) > limits.error
+        sparse = self._pd.expected_gap > SPARSE_GAPS * self._pd.harmless_gap
+        allowed = limits.error / SPARSE_GAPS if sparse and not observation.holding else limits.error
+        lost = np.abs(observation.error) > allowed
         fast = np.abs(velocity) > self._velocity
         outside = (stop < self._lower) | (stop > self._upper)
         self._count = self._count + 1 if np.count_nonzero(lost | fast | outside) else 0
         if self._count < PERSISTENCE:
-            return ""
+            return None
         joint = int((lost if lost.any() else fast if fast.any() else outside).argmax())
         name, unit = limits.joints[joint], limits.units[joint]
         if lost[joint]:
-            return (
+            return StopReason(
+                Cause.TRACKING_ERROR,
                 f"tracking error: {name} is {abs(observation.error[joint]):.3g} {unit} off, "
                 f"past limits.error of {limits.error[joint]:g}"
+                + sparse
+                * f", or a third of it while states are {self._pd.expected_gap:.2g} s apart",
             )
         if fast[joint]:
-            return (
+            return StopReason(
+                Cause.VELOCITY_LIMIT,
                 f"velocity limit: {name} moves at {abs(velocity[joint]):.3g} {unit}/s, "
-                f"past limits.velocity of {limits.velocity[joint]:g}"
+                f"past limits.velocity of {limits.velocity[joint]:g}",
             )
-        return (
+        return StopReason(
+            Cause.POSITION_LIMIT,
             f"position limit: {name} is at {position[joint]:.3g} {unit} and needs room to stop "
-            f"between {limits.lower[joint]:g} and {limits.upper[joint]:g}"
+            f"between {limits.lower[joint]:g} and {limits.upper[joint]:g}",
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
-from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term
+from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term, TermContext
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import MAX_DEFAULT_BANDWIDTH
 from svmrl_ros.model.state import JointState, Reference, per_joint
@@ -61,6 +61,12 @@ class ProportionalDerivative(Term):
     Attributes:
         gain: Kv in Nm s/rad, for the coming step.
         slope: Λ in 1/s.
+        harmless_gap: The longest time between commands that the full gains bear, in s.
+        expected_gap: The time between commands that the gains allow for now, in s.
+        demand: τ before `bound`, in Nm.
+        bound: While it is set, τ stays within its second torque of its first.
+        mean: τ̄, the recent mean of τ in Nm.
+        mean_weight: The weight that the last step had in that mean.
     """
 
     def __init__(self, settings: PdSettings, joints: Joints, model: ArmModel) -> None:
@@ -72,15 +78,21 @@ class ProportionalDerivative(Term):
         self._full_gain, self._full_slope = self.gain, self.slope
         self._frequency = 2 * float(self.slope.max())
         self._share = self._rate_share = self._gap_share = 1.0
-        self._expected_gap = self._harmless_gap = max(
+        self.expected_gap = self.harmless_gap = max(
             joints.period, MAX_SAMPLING_LAG / self._frequency
         )
-        self._load = self.torque
+        self.mean = self.demand = self.torque
+        self.mean_weight = 0.0
+        self.bound: tuple[Vector, Vector] | None = None
 
     @property
     def undersampled(self) -> bool:
         """Whether the loop is softened because commands have been far apart."""
         return self._gap_share < 1
+
+    def reset(self) -> None:
+        """Start from no error."""
+        self.mean = self.demand = self.torque = np.zeros_like(self.torque)
 
     def allow_for_gap(self, seconds: float) -> None:
         """Lower w so that the loop stays stable if the next command acts as long as the last did.
@@ -88,11 +100,9 @@ class ProportionalDerivative(Term):
         With the share s of w, τ = s Kv (ė + sΛe) + (1 − s²) τ̄, where τ̄ is the recent mean of τ.
         So the stiffness against a steady load stays as it was, and the arm does not sag.
         """
-        rate = LOAD_RATE * self._gap_share * self._frequency
-        self._load = self._load - math.expm1(-rate * seconds) * (self.torque - self._load)
-        shrunk = self._expected_gap - GAP_RECOVERY * seconds
-        self._expected_gap = max(seconds - 1e-9, shrunk, self._harmless_gap)
-        self._gap_share = self._harmless_gap / self._expected_gap
+        shrunk = self.expected_gap - GAP_RECOVERY * seconds
+        self.expected_gap = max(seconds - 1e-9, shrunk, self.harmless_gap)
+        self._gap_share = self.harmless_gap / self.expected_gap
         self._scale()
 
     def keep_within_rate(self, backlog: float) -> None:
@@ -123,33 +133,54 @@ class ProportionalDerivative(Term):
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
-        self.torque = self.gain.dot(observation.sliding_error)
+        torque = self.gain.dot(observation.sliding_error)
         if self._gap_share < 1:
-            self.torque = self.torque + (1 - self._gap_share**2) * self._load
+            torque = torque + (1 - self._gap_share**2) * self.mean
+        self.demand = self.torque = torque
+        if self.bound is not None:
+            centre, reach = self.bound
+            # All joints are scaled alike, since clipping one would jolt the others.
+            share = (reach / np.maximum(np.abs(torque - centre), 1e-12)).min()
+            self.torque = centre + min(share, 1.0) * (torque - centre)
         return self.torque
+
+    def learn(self, observation: Observation, outcome: Outcome) -> None:
+        """Follow the mean. A wild state counts for no more than the torque limit."""
+        rate = LOAD_RATE * self._gap_share * self._frequency
+        self.mean_weight = -math.expm1(-rate * outcome.steps * self.joints.period)
+        limit = self.joints.max_torque
+        torque = np.minimum(np.maximum(self.torque, -limit), limit)
+        self.mean = self.mean + self.mean_weight * (torque - self.mean)
 
 
 class Integral(Term):
     """τ = k ∫ Kv c dt, bounded as a learned term is, and frozen while the arm is not driven."""
 
-    def __init__(self, settings: PdSettings, joints: Joints, pd: ProportionalDerivative) -> None:
-        super().__init__(joints)
-        self._step = settings.integral_rate * joints.period
-        self._pd = pd
-        self.stored = self.torque
+    supervised = False
+
+    def __init__(self, context: TermContext) -> None:
+        super().__init__(context)
+        self._step = context.settings.pd.integral_rate * context.period
+        self._pd = context.pd
+        self._stored = self.torque
 
     def reset(self) -> None:
         """Start from zero."""
-        self.stored = np.zeros_like(self.torque)
+        self._stored = self.torque = np.zeros_like(self.torque)
+
+    def take_load(self, torque: Vector) -> Vector:
+        """Add the torque to the integral."""
+        self._stored = self._stored + torque
+        return 0 * torque
 
     def act(self, observation: Observation) -> Vector:
         """Return the integral, this step's share included."""
         bound = self.joints.max_learned
-        grown = self.stored + self._step * self._pd.torque
+        grown = self._stored + self._step * self._pd.torque
         self.torque = np.minimum(np.maximum(grown, -bound), bound)
         return self.torque
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Keep this step's share."""
         if outcome.driven:
-            self.stored = self.torque
+            self._stored = self.torque

@@ -17,7 +17,6 @@ class ModelTorque(Term):
 
     Attributes:
         model: The arm, or None where a controller may not use it.
-        prismatic: Which joints are in metres. That is no knowledge of the dynamics.
     """
 
     def __init__(
@@ -25,7 +24,6 @@ class ModelTorque(Term):
     ) -> None:
         super().__init__(joints)
         self.model = None if use == "none" else model
-        self.prismatic = model.prismatic
         self._full = use == "full"
         self._driver_adds_gravity = driver_adds_gravity
 

@@ -10,6 +10,7 @@ from scipy.linalg.lapack import dposv
 
 from svmrl_ros.arrays import Snapshot, Vector
 from svmrl_ros.control.terms.feedback import ProportionalDerivative
+from svmrl_ros.control.terms.rollback import Rollback
 from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import saved_array
@@ -29,9 +30,8 @@ SMOOTHING_SECONDS = 0.05
 EVIDENCE_SECONDS = 0.3
 # A torque that swings about its mean by this share of its bound, RMS, is oscillating.
 OSCILLATION = 0.6
-# When the terms are copied: between the whole seconds, on which the loop copies them.
-FIRST_COPY_SECONDS = 0.5
-COPY_SECONDS = 30.0
+# Seconds of learning between two copies of the terms.
+COPY_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,8 @@ class Supervisor(Term):
         self._settings, self._terms, self._pd = settings, terms, pd
         self._lowest, self._highest = -joints.max_learned, joints.max_learned
         self._stride = max(round(VERDICT_SECONDS / joints.period), 1)
-        self._blank = self._copy()
-        self._copies: list[list[Snapshot]] = []
-        self._until_copy = FIRST_COPY_SECONDS
+        self._recent: Rollback[list[Snapshot]] = Rollback(round(COPY_SECONDS / joints.period))
+        self._fallback = self._copy()
         self.status = OK
         self.share = 1.0
         self._wait = 0.0
@@ -111,18 +110,40 @@ class Supervisor(Term):
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Let the terms learn, judge them, and move the share."""
         if self._finite:
+            if outcome.driven and not observation.holding and self._recent.due():
+                self._recent.copies.append(self._copy())
             for term in self._terms:
                 term.learn(observation, outcome)
             self._steps += 1
             if self._steps % self._stride == 0:
                 self._judge()
-            self._keep_copies(outcome)
         else:
-            self._object(NOT_FINITE)
+            self._fade_out(NOT_FINITE)
             if self.share == 0:
-                self._set_back()
+                self._repair()
         if self.status != OK:
             self._fade()
+
+    def take_load(self, torque: Vector) -> Vector:
+        """Pass a steady load on to the terms, unless they are faded out."""
+        for term in self._terms if self.status == OK else ():
+            torque = term.take_load(torque)
+        return torque
+
+    def confirm(self) -> None:
+        """Keep all that has been learned so far from `roll_back`."""
+        self._fallback = self._recent.copies[0] if self._recent.copies else self._fallback
+        self._recent.clear()
+
+    def roll_back(self) -> None:
+        """Take back the last one to two seconds of learning.
+
+        An arm that coasts or falls because its driver ignores us looks like one with a new load,
+        until its error passes a limit. What it taught meanwhile is nonsense.
+        """
+        if self._recent.copies:
+            self._restore(self._recent.copies[0], self._terms)
+        self.confirm()
 
     def export_state(self) -> Snapshot:
         """Return the verdict, without the terms' own states."""
@@ -135,7 +156,8 @@ class Supervisor(Term):
         if status not in STATUSES or not 0 <= share <= 1 or (status == OK and share != 1):
             raise InputError("the saved state of the supervisor is out of range.")
         self.status, self.share, self._wait = status, share, min(wait, self._settings.recovery_time)
-        self._copies = [self._copy()]
+        self._fallback = self._copy()
+        self._recent.clear()
 
     def _forget_steps(self) -> None:
         count = len(self.joints.names)
@@ -162,11 +184,11 @@ class Supervisor(Term):
         self._swing += weight * (np.square((change[1] - change[0]) / self._highest) - self._swing)
         ratio = self._settings.harm_ratio if self.status in (OK, RECOVERING) else 1.0
         if max(self._swing.tolist()) > OSCILLATION**2:
-            self._object(OSCILLATING)
+            self._fade_out(OSCILLATING)
         elif self._with > ratio**2 * self._without + self._settings.harmless_error**2:
-            self._object(HARMFUL)
+            self._fade_out(HARMFUL)
 
-    def _object(self, status: str) -> None:
+    def _fade_out(self, status: str) -> None:
         self.status, self._wait = status, self._settings.recovery_time
 
     def _fade(self) -> None:
@@ -181,17 +203,15 @@ class Supervisor(Term):
     def _copy(self) -> list[Snapshot]:
         return [term.export_state() for term in self._terms]
 
-    def _keep_copies(self, outcome: Outcome) -> None:
-        self._until_copy -= self.joints.period
-        if self._until_copy < 0 and self.status == OK and not outcome.hurried:
-            self._until_copy = COPY_SECONDS
-            self._copies = [*self._copies[-1:], self._copy()]
-
-    def _set_back(self) -> None:
-        """Give each broken term its newest unused copy. If it stays broken, this comes again."""
-        snapshots = self._copies.pop() if self._copies else self._blank
+    def _restore(self, snapshots: list[Snapshot], chosen: Sequence[Term]) -> None:
         for term, snapshot in zip(self._terms, snapshots, strict=True):
-            if not np.isfinite(term.torque).all():
+            if term in chosen:
+                # A copy that is not finite is refused, and `_repair` goes on to an older one.
                 with suppress(InputError):
                     term.restore_state(snapshot)
                 term.reset()
+
+    def _repair(self) -> None:
+        """Give each broken term its newest unused copy. If it stays broken, this comes again."""
+        broken = [term for term in self._terms if not np.isfinite(term.torque).all()]
+        self._restore(self._recent.copies.pop() if self._recent.copies else self._fallback, broken)

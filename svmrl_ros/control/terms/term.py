@@ -1,12 +1,19 @@
 """The parts that a controller's torque is the sum of."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from svmrl_ros.arrays import Snapshot, Vector
+from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.state import JointState, Reference
+
+if TYPE_CHECKING:
+    from svmrl_ros.control.settings import ControllerSettings
+    from svmrl_ros.control.terms.feedback import ProportionalDerivative
+    from svmrl_ros.control.terms.model_torque import ModelTorque
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,22 @@ class Joints:
     max_torque: Vector
     max_torque_rate: Vector
     max_learned: Vector
+
+
+@dataclass(frozen=True)
+class TermContext(Joints):
+    """All that a term is built from.
+
+    Attributes:
+        rng: The source of all randomness, so that a seed repeats a run.
+        pd, model_torque: The two terms that every controller has.
+    """
+
+    model: ArmModel
+    settings: "ControllerSettings"
+    rng: np.random.Generator
+    pd: "ProportionalDerivative"
+    model_torque: "ModelTorque"
 
 
 class Observation(NamedTuple):
@@ -66,7 +89,13 @@ class Term:
     """One summand of the torque. A step calls `prepare`, `act` and `learn`, in that order.
 
     Only `act` lies between a state and its command, so all else belongs in the other two.
+
+    Attributes:
+        torque: What it asked for in the last `act`, in Nm.
+        supervised: Its torque is bounded, faded out while it does harm, and its state is saved.
     """
+
+    supervised = True
 
     def __init__(self, joints: Joints) -> None:
         self.joints = joints
@@ -92,6 +121,10 @@ class Term:
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Take in the step whose command has just been sent."""
 
+    def take_load(self, torque: Vector) -> Vector:
+        """Carry this much more from now on, if the term keeps a steady load. Return the rest."""
+        return torque
+
     @property
     def dictionary_size(self) -> int:
         """The number of samples that the term's largest kernel model keeps."""
@@ -103,3 +136,6 @@ class Term:
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
+
+
+TermFactory = Callable[[TermContext], Term]

@@ -1,63 +1,118 @@
-"""Every arm controller: one sum of terms."""
+"""The torque of every controller: one sum of terms."""
+
+import math
+from collections.abc import Mapping
+from pkgutil import resolve_name
 
 import numpy as np
 
 from svmrl_ros.arrays import Snapshot, Vector
-from svmrl_ros.control.settings import ControlSettings
-from svmrl_ros.control.terms.action.term import discrete_action
-from svmrl_ros.control.terms.feedback import Integral, ProportionalDerivative
-from svmrl_ros.control.terms.feedforward import LearnedFeedForward
+from svmrl_ros.control.settings import ControllerSettings
+from svmrl_ros.control.terms.feedback import ProportionalDerivative
+from svmrl_ros.control.terms.hold import Hold
 from svmrl_ros.control.terms.model_torque import ModelTorque
 from svmrl_ros.control.terms.supervisor import Supervisor
-from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term
+from svmrl_ros.control.terms.term import (
+    Joints,
+    Observation,
+    Outcome,
+    Term,
+    TermContext,
+    TermFactory,
+)
+from svmrl_ros.errors import InputError
+from svmrl_ros.kernels.snapshot import nested, part
 from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.limits import Limits
 from svmrl_ros.model.state import JointState, Reference
 
 
-class Controller:
-    """τ = PD + integral + model feed-forward + learned feed-forward + discrete action.
-
-    The last two pass through the supervisor. A step calls `prepare`, `act` and `learn`.
+class TorqueSum:
+    """τ = PD + model + the recipe's and the user's terms, which `hold` replaces during a stop.
 
     Attributes:
-        terms: Each term by name. Its `torque` is what it asked for in the last `act`.
-        learned: The terms that pass through the supervisor.
+        by_name: Each term.
+        observation: What the last `act` saw.
+        load: The recent mean of the command beyond the model's torque, in Nm.
     """
 
     def __init__(
-        self, settings: ControlSettings, model: ArmModel, joints: Joints, rng: np.random.Generator
+        self,
+        settings: ControllerSettings,
+        model: ArmModel,
+        limits: Limits,
+        own_terms: Mapping[str, TermFactory],
     ) -> None:
-        recipe = settings.recipe
+        bounds = limits.torque, limits.torque_rate, limits.learned
+        joints = Joints(model.joints, 1 / settings.rate, settings.delay, *bounds)
         self.pd = ProportionalDerivative(settings.pd, joints, model)
         self.model = ModelTorque(joints, model, settings.model_use, settings.driver_adds_gravity)
-        fixed: dict[str, Term] = {"model": self.model}
-        if recipe.integral:
-            fixed["integral"] = Integral(settings.pd, joints, self.pd)
-        learned: dict[str, Term] = {}
-        if recipe.feedforward:
-            learned["feedforward"] = LearnedFeedForward(
-                settings.feedforward, joints, self.model, self.pd
-            )
-        if recipe.action:
-            learned["action"] = discrete_action(
-                recipe.action, settings.action, joints, self.pd, rng, fading=recipe.feedforward
-            )
-        self.learned = list(learned.values())
-        self.supervisor = Supervisor(settings.supervisor, joints, self.learned, self.pd)
-        self.terms: dict[str, Term] = {"pd": self.pd, **fixed, **learned}
-        self._added = [*fixed.values(), *([self.supervisor] if learned else [])]
-        self._running = [self.pd, *self._added]
-        self._stored = {**learned, "supervisor": self.supervisor}
+        # The plant draws from (1, episode), so neither side's draws depend on the other's.
+        rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0,)))
+        self.context = context = TermContext(
+            **vars(joints),
+            model=model,
+            settings=settings,
+            rng=rng,
+            pd=self.pd,
+            model_torque=self.model,
+        )
+        added: dict[str, Term] = {
+            name: resolve_name(f"{__package__}.{factory}")(context)
+            for name, factory in settings.recipe.terms.items()
+        }
+        self.hold = Hold(context)
+        self.by_name: dict[str, Term] = {"pd": self.pd, "model": self.model, "hold": self.hold}
+        for name, factory in own_terms.items():
+            if name in (*self.by_name, *added, "supervisor") or not name.isidentifier():
+                raise InputError(f"terms: {name!r} is taken, or is not one word. Rename the term.")
+            added[name] = factory(context)
+        self.by_name |= added
+        supervised = {name: term for name, term in added.items() if term.supervised}
+        self.supervisor = Supervisor(settings.supervisor, joints, [*supervised.values()], self.pd)
+        self._stored = {**supervised, "supervisor": self.supervisor}
+        self._added = [term for term in added.values() if not term.supervised]
+        self._added += [self.supervisor] if supervised else []
+        self._acting = self._added
+        self.load = self.pd.torque
         self.observation: Observation
 
-    def reset(self) -> None:
-        """Forget the recent steps, and keep what is learned."""
-        for term in self._running:
+    def reset(self, state: JointState, load: Vector | None) -> None:
+        """Forget the recent steps, because the reference has been put where the arm is."""
+        still = np.zeros(len(state.position))
+        self.observation = Observation(state, Reference(*state, still), still, still, True)
+        self.load = still if load is None else load
+        self.pd.reset()
+        self.end_hold(keep_load=False)
+
+    def start_hold(self, load: Vector, doubted: Vector, doubt_after: Vector | float = 0.0) -> None:
+        """Let `hold` stand in for the other terms. The arguments are those of `Hold.start`.
+
+        While commands are far apart, a load that was withdrawn could not come back in time.
+        """
+        self.hold.start(load, doubted, math.inf if self.pd.undersampled else doubt_after)
+        self._acting = [self.hold]
+
+    def end_hold(self, keep_load: bool) -> None:
+        """Go back to the other terms, which carry on from the hold's torque if asked to."""
+        rest = self.hold.torque
+        self.hold.stop()
+        self._acting = self._added
+        for term in self._added:
             term.reset()
+        if keep_load:
+            still = self.observation._replace(holding=True)
+            for term in self._added:
+                term.prepare(still.state, still.reference)
+                rest = rest - term.act(still)
+            for term in self._added:
+                rest = term.take_load(rest) if np.isfinite(rest).all() else rest
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Do the work of the coming step that does not need its state. See `Term.prepare`."""
-        for term in self._running:
+        self.pd.prepare(state, ahead)
+        self.model.prepare(state, ahead)
+        for term in self._acting:
             term.prepare(state, ahead)
 
     def act(self, state: JointState, reference: Reference, holding: bool = False) -> Vector:
@@ -65,37 +120,32 @@ class Controller:
         error = reference.position - state.position
         sliding_error = reference.velocity - state.velocity + self.pd.slope * error
         self.observation = Observation(state, reference, error, sliding_error, holding)
-        torque = self.pd.act(self.observation)
-        for term in self._added:
+        torque = self.pd.act(self.observation) + self.model.torque
+        for term in self._acting:
             torque = torque + term.act(self.observation)
         return torque
 
     def learn(self, outcome: Outcome) -> None:
         """Take in the step whose command has just been sent."""
-        for term in self._added:
+        self.pd.learn(self.observation, outcome)
+        surplus = outcome.command - self.model.torque
+        self.load = self.load + self.pd.mean_weight * (surplus - self.load)
+        for term in self._acting:
             term.learn(self.observation, outcome)
 
     @property
     def dictionary_size(self) -> int:
         """The number of samples that the largest kernel model keeps."""
-        return max(term.dictionary_size for term in self.terms.values())
+        return max(term.dictionary_size for term in self.by_name.values())
 
     def export_state(self) -> Snapshot:
         """Return a copy of all that was learned, random generators included."""
-        return {
-            f"{name}.{key}": array
-            for name, term in self._stored.items()
-            for key, array in term.export_state().items()
-        }
+        snapshot: Snapshot = {}
+        for name, term in self._stored.items():
+            snapshot |= nested(name, term.export_state())
+        return snapshot
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         for name, term in self._stored.items():
-            prefix = f"{name}."
-            term.restore_state(
-                {
-                    key.removeprefix(prefix): array
-                    for key, array in snapshot.items()
-                    if key.startswith(prefix)
-                }
-            )
+            term.restore_state(part(name, snapshot))

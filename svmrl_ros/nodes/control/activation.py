@@ -5,23 +5,29 @@ import time
 from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
 
-from svmrl_ros.control.safety.state_stream import StateStream
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.safety.handover import Handover, Phase
+from svmrl_ros.nodes.driver_input import HeardCommands
 from svmrl_ros.nodes.rclpy_internals import PolledClient
 
-RATE_TOLERANCE = 1.25
+# Somebody is still commanding the arm if a command is at most this old, in s.
+QUIET_SECONDS = 0.5
 # Other nodes take about this long to show up in the graph, and to answer.
 DISCOVERY_SECONDS = 1.0
 _OUR_NODES = ("svmrl_guard", "recorder")
 
 
 class ActivationChecks:
-    """Looks at the states and at the ROS graph, without ever waiting for either."""
+    """Looks at the ROS graph, without ever waiting for it.
 
-    def __init__(
-        self, node: Node, topic: str, joints: tuple[str, ...], rate: float, stream: StateStream
-    ) -> None:
-        self._node, self._topic, self._joints = node, topic, joints
-        self._rate, self._stream = rate, stream
+    Attributes:
+        others: The commands on the driver's topic, which must be listened to while we send none.
+    """
+
+    def __init__(self, node: Node, topic: str, handover: Handover) -> None:
+        self._node, self._topic, self._handover = node, topic, handover
+        self._joints = handover.arm.model.joints
+        self.others = HeardCommands(node, topic, len(self._joints))
         self._started = time.monotonic()
         self._clients: dict[str, PolledClient] = {}
         self._asked: dict[str, float] = {}
@@ -32,29 +38,26 @@ class ActivationChecks:
         """Forget earlier answers, since the driver may have been set up anew."""
         self._asked, self._sent, self._answers = {}, set(), {}
 
-    def obstacle(self, guard_holds: bool) -> str:
+    def refusal_reason(self) -> str:
         """Say what stands against activation at this moment, if anything."""
         if time.monotonic() - self._started < DISCOVERY_SECONDS:
             return "the ROS graph is still being discovered"
-        return self._wrong_rate() or self._other_publisher(guard_holds) or self._wrong_joints()
+        return self._other_publisher() or self._wrong_joints()
 
-    def _wrong_rate(self) -> str:
-        rate = self._stream.rate
-        if rate is None:
-            return "too few joint states have come to tell their rate"
-        if max(rate / self._rate, self._rate / rate) > RATE_TOLERANCE:
-            return (
-                f"the joint states come at {rate:.0f} Hz, but our rate is {self._rate:g} Hz. "
-                "Correct --rate, or the driver's update rate"
-            )
-        return ""
+    def acting(self) -> Vector | None:
+        """Return the command that another publisher has just left on the motors, if any."""
+        recent = time.monotonic() - self.others.heard_at < 2 * QUIET_SECONDS
+        return self.others.last if recent else None
 
-    def _other_publisher(self, guard_holds: bool) -> str:
+    def _other_publisher(self) -> str:
         ours = self._node.get_name()
         names = [info.node_name for info in self._node.get_publishers_info_by_topic(self._topic)]
         # The controller that a guard has taken over from is dead or silent, but still in the graph.
-        if names.count(ours) > 1 and not guard_holds:
-            return f"another publisher, a second {ours}, is on {self._topic}"
+        if self._handover.phase is not Phase.COMMANDING and not self._handover.holding_guard():
+            if names.count(ours) > 1:
+                return f"another publisher, a second {ours}, is on {self._topic}"
+            if time.monotonic() - self.others.heard_at < QUIET_SECONDS:
+                return f"another publisher is sending commands on {self._topic}"
         for name in set(names) - {ours, "svmrl_guard"}:
             return f"another publisher, the node {name}, is on {self._topic}"
         return ""

@@ -1,31 +1,36 @@
-"""The controller's side of its arrangement with the guard."""
+"""Giving the guard its orders, and starting another when it is lost."""
 
-import time
+import json
+import math
+import signal
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 from rclpy.node import Node
-from rclpy.serialization import serialize_message
-from std_msgs.msg import Bool, Empty, String
+from std_msgs.msg import String
 
-from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.model.arm_model import ArmModel
-from svmrl_ros.nodes.delivery import await_delivery
-from svmrl_ros.nodes.guard_orders import ENGAGED, HEARTBEAT, ORDERS, READY, Orders
-from svmrl_ros.nodes.runtime import LATCHED, Inbox, best_effort, latched
+from svmrl_ros.control.safety.handover import Handover
+from svmrl_ros.nodes.guard_orders import ORDERS, Orders
+from svmrl_ros.nodes.runtime import LATCHED
+from svmrl_ros.signals import STOP_SIGNALS
 
-HEARTBEAT_SECONDS = 0.01
+# A new guard that has not reported after this long, in s, is given up. It needs about one.
+START_SECONDS = 10.0
+# Guards that die as they start are tried no more often than this, in s.
+RETRY_SECONDS = 1.0
 
 
 class GuardLink:
-    """Sends orders and a heartbeat, and hears when a guard has taken over.
+    """Knows whether a guard stands ready.
 
-    The guard watches the heartbeat, since watching every state and command would slow us down.
+    Attributes:
+        pid: That guard's process, or 0.
     """
 
-    def __init__(self, node: Node, settings: ControllerSettings, model: ArmModel) -> None:
-        self._wanted = settings.guard
-        self._timeout = settings.stall_timeout
+    def __init__(self, node: Node, handover: Handover) -> None:
+        settings, model = handover.arm.settings, handover.arm.model
         resolved = replace(
             settings,
             joints=model.joints,
@@ -33,71 +38,45 @@ class GuardLink:
             command_topic=node.resolve_topic_name(settings.command_topic),
         )
         values = {name: value for name, value, _ in resolved.declared()}
-        self._orders = Orders(settings.out, 0, False, values, model.urdf)
-        self._order_publisher = node.create_publisher(String, ORDERS, LATCHED)
-        self._heartbeat = node.create_publisher(Empty, HEARTBEAT, best_effort(1))
-        self._beat = serialize_message(Empty())
-        self._last_beat = 0.0
-        # An earlier run's guard may still hold the arm, so these topics can have two publishers.
-        self._ready_inbox = Inbox(node, String, READY, latched(10))
-        self._engaged_inbox = Inbox(node, Bool, ENGAGED, latched(10))
-        self._pid = 0
-        self._alive = False
-        self._engaged = False
-        self._send(self._orders)
+        orders = Orders(settings.out, handover.team, values, model.urdf)
+        if settings.guard:
+            node.create_publisher(String, ORDERS, LATCHED).publish(String(data=orders.to_json()))
+        self._command = [sys.executable, "-m", "svmrl_ros.nodes.svmrl_guard", "--ros-args"]
+        self._command += ["-r", f"__ns:={node.get_namespace()}"]
+        self._command += ["-p", f"out:={json.dumps(settings.out, ensure_ascii=False)}"]
+        self._handover = handover
+        # The new process inherits this mask, so no Ctrl-C can kill it while Python starts.
+        self._thread = ThreadPoolExecutor(
+            1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, STOP_SIGNALS)
+        )
+        self._starting: Future[subprocess.Popen[bytes]] | None = None
+        self._started_at = -math.inf
+        self._had_one = False
+        self.pid = 0
 
     @property
-    def ready(self) -> bool:
-        """Whether this run's guard could take over now, or none is wanted."""
-        while (message := self._ready_inbox.take()) is not None:
-            pid, _, run = message.data.partition(" ")
-            self._pid = int(pid) if run == self._orders.run else self._pid
-        # The graph takes 20 s to notice a death, so the guard's process is looked for.
-        self._alive = self._pid > 0 and Path("/proc", str(self._pid)).exists()
-        return not self._wanted or (self._alive and self._heartbeat.get_subscription_count() > 0)
+    def missing(self) -> bool:
+        """Whether a guard is wanted, and none could take over."""
+        return self._handover.arm.settings.guard and not self.pid
 
-    def leave_arm(self) -> bool:
-        """Count on the guard after a stall, or return False if it was dead before that.
+    def look(self, now: float, replace_lost: bool) -> None:
+        """Look for the guard, and start another if it is dead or frozen.
 
-        No message is waited for, because after a stall they can take a second to come through. A
-        guard that has ended since then has handed the arm on.
+        A frozen one is left alone. It ends by itself, if it ever wakes.
         """
-        self._engaged |= self._alive
-        return self.engaged
+        guards = self._handover.guards(now)
+        self.pid = max(guards, key=lambda guard: guard.started).pid if guards else 0
+        if guards:
+            self._had_one, self._starting = True, None
+        elif self._had_one and replace_lost and not self._still_starting(now):
+            self._started_at = now
+            self._starting = self._thread.submit(
+                subprocess.Popen, self._command, stdin=subprocess.DEVNULL
+            )
 
-    @property
-    def engaged(self) -> bool:
-        """Whether a guard has taken the arm since we last did."""
-        while (message := self._engaged_inbox.take()) is not None:
-            self._engaged |= message.data
-        return self._engaged
-
-    def stalled(self, now: float) -> bool:
-        """Tell whether we were silent for so long that the guard is taking over."""
-        return self._wanted and now - self._last_beat > self._timeout
-
-    def claim(self) -> None:
-        """Tell any guard that holds the arm to stand down, and ours to watch."""
-        self._send(replace(self._orders, activation=time.time_ns()))
-
-    def start_beating(self) -> None:
-        """Note that the arm is ours, and arm the guard."""
-        self._engaged_inbox.newest()
-        self._engaged = False
-        self._last_beat = 0.0
-        self.beat(time.monotonic())
-
-    def beat(self, now: float) -> None:
-        """Show that the loop is alive, if it is time to."""
-        if now - self._last_beat >= HEARTBEAT_SECONDS:
-            self._heartbeat.publish(self._beat)
-            self._last_beat = now
-
-    def release(self) -> None:
-        """Tell the guard to end."""
-        self._send(replace(self._orders, released=True))
-        await_delivery(self._order_publisher)
-
-    def _send(self, orders: Orders) -> None:
-        self._orders = orders
-        self._order_publisher.publish(String(data=orders.to_json()))
+    def _still_starting(self, now: float) -> bool:
+        starting, waited = self._starting, now - self._started_at
+        if starting is None:
+            return False
+        died = starting.done() and (starting.exception() or starting.result().poll() is not None)
+        return waited < (RETRY_SECONDS if died else START_SECONDS)

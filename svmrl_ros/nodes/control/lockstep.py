@@ -3,14 +3,13 @@
 import gc
 import time
 
-import numpy as np
 from sensor_msgs.msg import JointState as JointStateMessage
 
 from svmrl_ros.cdr import StateFields, StateReader
-from svmrl_ros.control.loop import Mode
-from svmrl_ros.control.setup import build_task
+from svmrl_ros.control.arm_controller import Mode
+from svmrl_ros.control.task import build_task
 from svmrl_ros.errors import SvmrlError
-from svmrl_ros.model.state import JointState
+from svmrl_ros.model.state import Measurement
 from svmrl_ros.nodes.control.session import Session
 from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by
 from svmrl_ros.nodes.runtime import Inbox, shield_loop
@@ -24,14 +23,10 @@ class Lockstep:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._task = build_task(session.settings, session.loop.model)
-        self._steps_per_second = round(session.settings.rate)
-        self._count = 0
-        self._stamp = 0
-        self._stops = 0
+        self._task = build_task(session.arm)
+        self._steps_per_second = round(session.arm.settings.rate)
+        self._count = self._stops = 0
         self._reader = StateReader()
-        self._names: tuple[str, ...] = ()
-        self._columns = np.zeros(0, np.intp)
 
     def run(self) -> None:
         """Control until a signal comes, or raise `SvmrlError` then if the arm was ever stopped."""
@@ -41,22 +36,22 @@ class Lockstep:
             session.callbacks.serve(0.02)
         shield_loop()
         # The simulator starts when it sees this subscription, so it comes last.
-        topic = session.settings.state_topic
+        topic = session.arm.settings.state_topic
         states = Inbox(session.node, JointStateMessage, topic, KEEP_ALL, raw=True)
-        while not (session.signals.received or session.released):
+        while not session.ending:
             states.wait(0.02)
             if (raw := states.take()) is not None:
                 self._answer(self._reader.read(raw))
             session.callbacks.serve_if_due()
         if self._count:
-            outputs.send_diagnostics(self._stamp)
+            outputs.send_diagnostics()
         await_delivery(outputs.commands, outputs.reference, outputs.diagnostics.publisher)
         if self._stops:
             raise SvmrlError(f"the arm was stopped in {self._stops} of the episodes.")
 
     def _heard(self) -> bool:
         session, outputs = self._session, self._session.outputs
-        recorder = ["recorder"] if session.settings.recorded else []
+        recorder = ["recorder"] if session.arm.settings.recorded else []
         return (
             heard_by(session.node, outputs.commands, ["arm_sim", *recorder])
             and heard_by(session.node, outputs.reference, recorder)
@@ -64,39 +59,28 @@ class Lockstep:
         )
 
     def _answer(self, fields: StateFields) -> None:
-        session, loop, task = self._session, self._session.loop, self._task
+        session, arm, task = self._session, self._session.arm, self._task
         started = time.perf_counter()
-        self._stamp = stamp = fields.stamp
-        state = self._state(fields)
+        if (whole := arm.states.merger.merge(*fields)) is None:
+            lacking = ", ".join(arm.states.merger.unnamed or ())
+            raise SvmrlError(f"the simulator's states lack {lacking}.")
+        state = Measurement(whole[0] * 1e-9, *whole[1:])
         step = self._count % task.steps
-        stopped = step > 0 and loop.mode is Mode.HOLDING
+        stopped = step > 0 and arm.mode is Mode.HOLDING
         if step == 0:
-            session.episodes += 1
-            loop.start_episode(stamp, state, task.motion, task.end)
-        session.outputs.send_command(loop.step(stamp, state))
-        session.outputs.send_reference(stamp)
-        loop.finish()
+            arm.start_episode(state, task.motion, task.end)
+        session.outputs.send_command(arm.command(state))
+        session.outputs.send_reference()
+        arm.learn()
         session.outputs.count_step(time.perf_counter() - started)
         self._count += 1
 
-        session.trajectories.poll(wait=True)
-        if loop.mode is Mode.HOLDING and not stopped:
+        session.trajectories.poll()
+        if arm.mode is Mode.HOLDING and not stopped:
             self._stops += 1
-            session.log.warn(f"Holding for the rest of this episode: {loop.reason}.")
+            session.log.warn(f"Holding for the rest of this episode: {arm.reason}.")
         if step % self._steps_per_second == 0:
-            session.outputs.send_diagnostics(stamp)
+            session.outputs.send_diagnostics()
             gc.collect()
-        if step == task.steps - 1 or step * loop.period > LONG_EPISODE_SECONDS:
+        if step == task.steps - 1 or step * arm.period > LONG_EPISODE_SECONDS:
             session.save_if_due()
-
-    def _state(self, fields: StateFields) -> JointState:
-        if fields.names != self._names:
-            joints = self._session.loop.model.joints
-            if missing := [joint for joint in joints if joint not in fields.names]:
-                raise SvmrlError(f"the simulator's states lack {', '.join(missing)}.")
-            self._names = fields.names
-            self._columns = np.array([fields.names.index(joint) for joint in joints])
-        return JointState(
-            np.array(fields.position).take(self._columns),
-            np.array(fields.velocity).take(self._columns),
-        )

@@ -4,13 +4,11 @@ from pathlib import Path
 
 from std_srvs.srv import Trigger
 
-from svmrl_ros.control.loop import Mode
-from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.control.setup import build_loop, take_checkpoint
-from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.control.arm_controller import ArmController, Mode
+from svmrl_ros.control.safety.stop_reason import Cause, StopReason
 from svmrl_ros.nodes.control.lifecycle import ControllerNode
 from svmrl_ros.nodes.control.outputs import Outputs
-from svmrl_ros.nodes.control.trajectories import Trajectories
+from svmrl_ros.nodes.control.trajectory_input import TrajectoryInput
 from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.runtime import Callbacks, Every, reliable
 from svmrl_ros.nodes.status import Log
@@ -20,41 +18,40 @@ from svmrl_ros.signals import Signals
 
 
 class Session:
-    """The loop with its topics, its services and its checkpoint.
+    """The controller with its topics, its services and its checkpoint.
 
     Attributes:
-        episodes: The episodes that the learner has seen.
         released: The user has asked the node to let go and end.
     """
 
     def __init__(
-        self,
-        node: ControllerNode,
-        settings: ControllerSettings,
-        model: ArmModel,
-        signals: Signals,
-        callbacks: Callbacks,
+        self, node: ControllerNode, arm: ArmController, signals: Signals, callbacks: Callbacks
     ) -> None:
-        self.node, self.settings, self.signals, self.callbacks = node, settings, signals, callbacks
-        self.loop, self.episodes = build_loop(settings, model)
+        self.node, self.arm, self.signals, self.callbacks = node, arm, signals, callbacks
+        settings = arm.settings
         self.released = False
         self.log = Log(node)
         qos = KEEP_ALL if settings.simulation == "lockstep" else reliable(1)
-        self.outputs = Outputs(node, self.loop, settings.command_topic, qos)
-        self.trajectories = Trajectories(node, settings, self.loop, self.notify)
+        self.outputs = Outputs(node, arm, qos)
+        self.trajectories = TrajectoryInput(node, arm, self.notify)
         self._save = Every(settings.checkpoint_period)
         self._autosave = None
         if settings.recipe.learns:
             self._autosave = Autosave(
                 Path(settings.out or dated_folder()) / "model.npz",
-                lambda: take_checkpoint(settings, self.loop, self.episodes),
+                arm.checkpoint,
                 self.log.warn,
             )
         node.create_service(Trigger, "~/stop", self._on_stop)
         node.create_service(Trigger, "~/release", self._on_release)
         node.activate = lambda: True
-        node.stop = self.loop.stop
+        node.stop = self._stop
         node.trigger_configure()
+
+    @property
+    def ending(self) -> bool:
+        """Whether a signal or the user has asked the node to end."""
+        return bool(self.signals.received) or self.released
 
     def notify(self, notice: str) -> None:
         """Show a refusal in the log and on /diagnostics, or clear the last one."""
@@ -73,9 +70,13 @@ class Session:
         if self._autosave is not None:
             self._autosave.close()
 
+    def _stop(self, message: str) -> None:
+        self.arm.stop(StopReason(Cause.REQUESTED, message))
+
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.loop.stop("the stop service was called")
-        response.success = self.loop.mode is Mode.HOLDING
+        was_active = self.arm.active
+        self._stop("the stop service was called")
+        response.success = self.arm.mode is not Mode.INACTIVE or was_active
         response.message = "holding" if response.success else "inactive, so nothing to stop"
         return response
 

@@ -120,7 +120,7 @@ def test_krls_ff_recovers_from_weights_that_are_not_finite():
     simulator, controller = two_link()
     run = Simulation(simulator, controller.updated({"controller": "krls_ff"}))
     first = run.run_episode().metrics
-    run.loop.controller.terms["feedforward"]._dynamics._krls._krls._weights[0] = np.nan
+    run.controller.terms.by_name["feedforward"]._dynamics._krls._krls._weights[0] = np.nan
     assert np.isfinite(run.run_episode().torque).all()
-    assert run.loop.controller.supervisor.status == "ok"
+    assert run.controller.terms.supervisor.status == "ok"
     assert (run.run_episode().metrics.rms < first.rms / 5).all()

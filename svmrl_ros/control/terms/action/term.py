@@ -14,14 +14,11 @@ from svmrl_ros.control.terms.action.policy import (
 )
 from svmrl_ros.control.terms.action.settings import ActionSettings
 from svmrl_ros.control.terms.action.size import FixedSize, FollowingSize, within
-from svmrl_ros.control.terms.feedback import ProportionalDerivative
-from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term
+from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term, TermContext
 from svmrl_ros.kernels.krls import Krls
 from svmrl_ros.kernels.lssvm import LsSvm
 from svmrl_ros.kernels.regressor import Regressor
 from svmrl_ros.model.state import per_joint
-
-__all__ = ["ActionSettings", "DiscreteAction", "discrete_action"]
 
 # The rest of the torque-rate limit is left to the other terms.
 RATE_SHARE = 0.5
@@ -106,23 +103,15 @@ class DiscreteAction(Term):
         self._policy.restore_state(snapshot)
 
 
-def discrete_action(
-    chooser: str,
-    settings: ActionSettings,
-    joints: Joints,
-    pd: ProportionalDerivative,
-    rng: np.random.Generator,
-    fading: bool,
-) -> DiscreteAction:
-    """Build the term.
+def discrete_action(context: TermContext) -> DiscreteAction:
+    """Build the term for the controller's chooser: "random", "sign", "krls" or "lssvm".
 
-    Args:
-        chooser: Who picks the action: "random", "sign", "krls" or "lssvm".
-        fading: It works beside a learned feed-forward. Then even actions of a given torque shrink
-            with the error, and the learners see the error, since the arm's state no longer tells
-            which way to push.
+    Beside a learned feed-forward, even actions of a given torque shrink with the error. The
+    learners then see the error, since the arm's state no longer tells which way to push.
     """
-    if fading:
+    settings, recipe = context.settings.action, context.settings.recipe
+    chooser, pd, rng = recipe.chooser, context.pd, context.rng
+    if fading := "feedforward" in recipe.terms:
         settings = replace(settings, input="error", reward="work")
 
     def regressor(inputs: int) -> Regressor:
@@ -137,10 +126,10 @@ def discrete_action(
         policy = SignPolicy()
     else:
         policy = QPolicy(settings, pd.slope, regressor, rng)
-    largest = joints.max_learned
+    largest = context.max_learned
     if settings.torque:
-        largest = per_joint("action.torque", settings.torque, joints.names)
+        largest = per_joint("action.torque", settings.torque, context.names)
     if settings.torque and not fading:
-        return DiscreteAction(settings, joints, policy, FixedSize(largest))
+        return DiscreteAction(settings, context, policy, FixedSize(largest))
     size = FollowingSize(largest, pd, FADING_LOAD_RATIO if fading else LOAD_RATIO)
-    return DiscreteAction(settings, joints, policy, size)
+    return DiscreteAction(settings, context, policy, size)

@@ -16,11 +16,11 @@ OWN_SPREADS = (1.5, 0.3, 0.1)
 # Noise variances, as shares of the squared typical torque.
 FIRST_NOISE = 0.01
 LEAST_NOISE = 1e-5
-# A squared error this many times the expected one is a surprise.
+# A squared error this many times the expected one is an outlier, or "surprise".
 SURPRISE = 9.0
-# Seconds of samples: until the model may call anything a surprise, for which a surprise lingers,
+# Seconds of samples: before anything counts as an outlier, for which an outlier lowers weights,
 # and over which the noise and the typical torque are averaged.
-YOUTH_SECONDS = 5.0
+WARM_UP_SECONDS = 5.0
 SURPRISE_SECONDS = 0.2
 NOISE_SECONDS = 1.0
 TYPICAL_SECONDS = 10.0
@@ -66,27 +66,27 @@ class DynamicsModel:
         """Do the half of an update that leaves the model as it is."""
         return self._krls.forecast(self._kernel.input(*motion), np.array((direction, *motion[1:])))
 
-    def update(self, forecast: JointForecast, torque: Vector, doubt: float) -> None:
+    def update(self, forecast: JointForecast, torque: Vector, sample_variance: float) -> None:
         """Take in that the forecast's motion took this torque, in Nm.
 
         Args:
-            doubt: This sample's own noise variance, as a share of the squared typical torque.
+            sample_variance: Its own noise, as a share of the squared typical torque.
         """
         self._samples += 1
         age, square = self._samples * self._period, np.square(torque)
-        if age < YOUTH_SECONDS:
+        if age < WARM_UP_SECONDS:
             self._typical += (square - self._typical) / self._samples
         errors = np.square(torque - forecast.mean) / (self._typical + 1e-12)
         error = float(errors.sum()) / len(errors)
         expected = self._noise + forecast.variance
         excess = 1.0
-        if age >= YOUTH_SECONDS:
+        if age >= WARM_UP_SECONDS:
             lingering = self._surprise * (1 - self._period / SURPRISE_SECONDS)
             self._surprise = max(error / expected, lingering)
             excess = max(self._surprise / SURPRISE, 1.0) ** 2
             self._typical += self._period / TYPICAL_SECONDS / excess * (square - self._typical)
-        self._krls.update(forecast, torque, self._noise + doubt + (excess - 1) * expected)
-        unexplained = min(max(error - forecast.variance - doubt, 0.0), 3 * self._noise)
+        self._krls.update(forecast, torque, self._noise + sample_variance + (excess - 1) * expected)
+        unexplained = min(max(error - forecast.variance - sample_variance, 0.0), 3 * self._noise)
         self._noise += self._period / NOISE_SECONDS * (unexplained - self._noise)
         self._noise = min(max(self._noise, LEAST_NOISE), 1.0)
 

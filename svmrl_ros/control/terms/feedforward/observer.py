@@ -18,6 +18,7 @@ from svmrl_ros.control.terms.feedforward.history import (
 from svmrl_ros.control.terms.feedforward.inertia import InertiaEstimator
 from svmrl_ros.control.terms.feedforward.noise import VelocityNoise
 from svmrl_ros.control.terms.feedforward.ringing import Ringing
+from svmrl_ros.control.terms.rollback import Rollback
 from svmrl_ros.control.terms.term import Joints
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import nested, part, saved_array
@@ -25,13 +26,13 @@ from svmrl_ros.model.arm_model import ArmModel
 
 WINDOW_SECONDS = 0.02
 # The loop needs 0.1 s to see that an arm has stopped obeying. Newer steps are not yet trusted.
-DOUBT_SECONDS = 0.12
+UNCONFIRMED_SECONDS = 0.12
 # g, k and λ below, as multiples of the PD loop's mean slope Λ.
 LOAD_RATE = 1.6
 DAMPING = 0.8
 SLOPE = 0.2
-# Γ is a half where M is this times Kv/Λ.
-CAUTION = 0.5
+# The ½ in Γ = M (M + Kv/2Λ)⁻¹, which slows the observer on light joints.
+LIGHT_JOINT_WEIGHT = 0.5
 # With more noise than this in the mean velocity of a tick, in rad/s, the rates fall.
 QUIET = 0.008
 # Without a model, M₀ is Kv times this. No sampled loop is stable with much less.
@@ -78,7 +79,9 @@ class LoadObserver:
         self._quiet = QUIET * math.sqrt(stride)
         steps = max(round(WINDOW_SECONDS / joints.period), 1)
         self._weights = np.array(window(steps, joints.period, joints.delay))
-        self._doubt_ticks = math.ceil(DOUBT_SECONDS / (stride * joints.period))
+        self._earlier: Rollback[_Estimate] = Rollback(
+            math.ceil(UNCONFIRMED_SECONDS / (stride * joints.period))
+        )
         self._relaxing = math.exp(-joints.period / RELAX_SECONDS)
         self._estimator = InertiaEstimator(joints, stride, units)
         self.length = self._estimator.length
@@ -100,21 +103,19 @@ class LoadObserver:
         """Forget the recent steps, and keep the load and the inertia."""
         self._damping = np.zeros(len(self._load))
         self._ringing.reset()
-        self._ticks = 0
-        self._earlier: list[_Estimate] = []
+        self._earlier.clear()
 
     def pause(self, obeyed: bool) -> None:
         """Pass a step without learning. If the arm has not obeyed, take back the last moments."""
-        if self._earlier and not obeyed:
-            self._load, self._extra = self._earlier[0]
-        self._ticks, self._earlier = 0, []
+        if self._earlier.copies and not obeyed:
+            self._load, self._extra = self._earlier.copies[0]
+        self._earlier.clear()
         self._damping = self._relaxing * self._damping
 
     def tick(self, history: History, position: Vector) -> None:
         """Follow the noise and the inertia, and set the rates to suit them."""
-        if self._ticks % self._doubt_ticks == 0:
-            self._earlier = [*self._earlier[-1:], _Estimate(self._load, self._extra)]
-        self._ticks += 1
+        if self._earlier.due():
+            self._earlier.copies.append(_Estimate(self._load, self._extra))
         self.noise.update(history)
         if history.covers(self._weights):
             deviation = history.weighted(self._weights)[0, VELOCITY_DEVIATION]
@@ -131,14 +132,16 @@ class LoadObserver:
         rate = self._speed * calm * slope
         # g falls faster than k, since it is g that needs the damping.
         step = -math.expm1(-LOAD_RATE * calm * rate * self._joints.period)
-        share = dposv(self.inertia + (CAUTION / slope) * self._pd.gain, self.inertia)[1].T
+        share = dposv(self.inertia + (LIGHT_JOINT_WEIGHT / slope) * self._pd.gain, self.inertia)[
+            1
+        ].T
         self._load_gain = step * share
         self._damping_gain = -DAMPING * rate * self._extra
         self._slope = SLOPE * rate
 
     def follow(self, history: History) -> None:
         """Take in the last step."""
-        if not (self._ticks and history.covers(self._weights)):
+        if not (self._earlier.copies and history.covers(self._weights)):
             self._damping = self._relaxing * self._damping
             return
         mean, change, acting = history.weighted(self._weights)
@@ -149,7 +152,7 @@ class LoadObserver:
         deviation = mean[VELOCITY_DEVIATION] + self._slope * mean[POSITION_DEVIATION]
         self._damping = self._damping_gain.dot(deviation)
 
-    def hand_over(self, change: Vector) -> None:
+    def reduce_load(self, change: Vector) -> None:
         """Let go of as much of the load as the models have just learned to predict, in Nm."""
 
         def rest(load: Vector) -> Vector:
@@ -158,7 +161,15 @@ class LoadObserver:
             )
 
         self._load = rest(self._load)
-        self._earlier = [_Estimate(rest(load), extra) for load, extra in self._earlier]
+        for index, (load, extra) in enumerate(list(self._earlier.copies)):
+            self._earlier.copies[index] = _Estimate(rest(load), extra)
+
+    def take_load(self, torque: Vector) -> Vector:
+        """Add a torque to the load, and return what of it is not taken."""
+        before, bound = self._load, self._joints.max_learned
+        if self._speed:
+            self._load = np.clip(before + torque, -bound, bound)
+        return torque - (self._load - before)
 
     def export_state(self) -> Snapshot:
         """Return a copy of the estimates."""

@@ -4,10 +4,6 @@ from dataclasses import dataclass
 
 from svmrl_ros.settings import Settings, setting
 
-# Sizes in rad, here and in the constants of this package, stand for this many metres on a
-# prismatic joint.
-METRES_PER_RADIAN = 0.2
-
 
 @dataclass(frozen=True)
 class FeedForwardSettings(Settings):

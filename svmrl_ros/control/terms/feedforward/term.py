@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from svmrl_ros.arrays import Snapshot
-from svmrl_ros.control.terms.feedback import ProportionalDerivative
+from svmrl_ros.arrays import Snapshot, Vector
 from svmrl_ros.control.terms.feedforward.dynamics import DynamicsModel
 from svmrl_ros.control.terms.feedforward.history import (
     COMMAND,
@@ -19,17 +18,15 @@ from svmrl_ros.control.terms.feedforward.history import (
     window,
 )
 from svmrl_ros.control.terms.feedforward.noise import beyond
-from svmrl_ros.control.terms.feedforward.observer import DOUBT_SECONDS, LoadObserver
-from svmrl_ros.control.terms.feedforward.settings import METRES_PER_RADIAN, FeedForwardSettings
-from svmrl_ros.control.terms.model_torque import ModelTorque
-from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term
+from svmrl_ros.control.terms.feedforward.observer import UNCONFIRMED_SECONDS, LoadObserver
+from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
 from svmrl_ros.kernels.snapshot import nested, part
 from svmrl_ros.model.state import JointState, Reference
 
 # The observer reviews its estimates once a tick, and the kernel model learns every other tick.
 TICK_SECONDS = 0.01
 SAMPLE_SECONDS = 0.1
-LESSON_STAGES = 3
+UPDATE_STAGES = 3
 # Missed states are filled in up to a gap of this length.
 GAP_SECONDS = 0.03
 # Deviations from the reference that are too small to change the torque, in rad and rad/s, and the
@@ -39,7 +36,7 @@ SLIGHT_VELOCITY = 0.03
 SLIGHT_DEVIATIONS = 2.5
 # An unplanned acceleration may be a bump or a sensor's glitch, so the torque that goes with it is
 # only known to this share. One beyond `acceleration_scale` teaches nothing.
-JOLT_ERROR = 0.3
+UNPLANNED_ERROR = 0.3
 # The friction on a joint that sticks is whatever it takes, so its torque is known to this share.
 STUCK_ERROR = 0.5
 
@@ -52,38 +49,32 @@ class LearnedFeedForward(Term):
     rest or the arm is not driven, and the torque that carries the arm then stays as it is.
     """
 
-    def __init__(
-        self,
-        settings: FeedForwardSettings,
-        joints: Joints,
-        model: ModelTorque,
-        pd: ProportionalDerivative,
-    ) -> None:
-        super().__init__(joints)
-        period = joints.period
+    def __init__(self, context: TermContext) -> None:
+        super().__init__(context)
+        settings, model, period = context.settings.feedforward, context.model_torque, context.period
         self._model = model
-        self._units = units = np.where(model.prismatic, METRES_PER_RADIAN, 1.0)
+        self._units = units = context.model.scales
         self._sharpness = 1 / (settings.friction_velocity * units)
         self._usual_acceleration = settings.acceleration_scale * units
         self._stride = stride = max(round(TICK_SECONDS / period), 1)
         self._dynamics = DynamicsModel(settings, units, 2 * stride * period)
         self._observer = LoadObserver(
-            settings.observer_speed, joints, model.model, pd, stride, units
+            settings.observer_speed, context, model.model, context.pd, stride, units
         )
-        age = math.ceil(DOUBT_SECONDS / period)
-        sample = window(round(SAMPLE_SECONDS / period), period, joints.delay, age)
+        age = math.ceil(UNCONFIRMED_SECONDS / period)
+        sample = window(round(SAMPLE_SECONDS / period), period, context.delay, age)
         self._weights = np.array(sample)
         self._slight_acceleration = SLIGHT_DEVIATIONS * float(np.linalg.norm(sample.slope))
         self._history = History(len(units), max(len(sample.mean), self._observer.length))
         self._ahead = Reference(self.torque, self.torque, self.torque)
         self._direction = self._predicted = self.torque
         self._next_tick = self._next_sample = 0
-        self._start_stretch()
+        self._restart_history()
 
     def reset(self) -> None:
         """Forget the recent steps, and keep what is learned."""
         self._observer.reset()
-        self._start_stretch()
+        self._restart_history()
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Evaluate the kernel model on the reference."""
@@ -97,11 +88,11 @@ class LearnedFeedForward(Term):
         resting = max(map(abs, self._direction.tolist())) < math.tanh(1.0)
         if observation.holding or resting or not outcome.driven:
             self._observer.pause(outcome.driven)
-            self._start_stretch()
+            self._restart_history()
             return
         missed = outcome.steps - 1
         if missed * self.joints.period > GAP_SECONDS:
-            self._start_stretch()
+            self._restart_history()
         history, state, reference = self._history, observation.state, observation.reference
         deviation = state.velocity - reference.velocity
         clear = beyond(deviation, SLIGHT_DEVIATIONS * self._observer.noise.level)
@@ -121,7 +112,11 @@ class LearnedFeedForward(Term):
             self._observer.tick(history, reference.position)
         self._observer.follow(history)
         if not outcome.hurried:
-            self._study(ticked)
+            self._train(ticked)
+
+    def take_load(self, torque: Vector) -> Vector:
+        """Leave the torque to the observer, if that is switched on."""
+        return self._observer.take_load(torque)
 
     @property
     def dictionary_size(self) -> int:
@@ -137,34 +132,34 @@ class LearnedFeedForward(Term):
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         self._dynamics.restore_state(part("dynamics", snapshot))
         self._observer.restore_state(part("observer", snapshot))
-        self._start_stretch()
+        self._restart_history()
 
-    def _start_stretch(self) -> None:
+    def _restart_history(self) -> None:
         self._history.clear()
-        self._lesson: Iterator[bool] = iter(())
+        self._pending_update: Iterator[bool] = iter(())
         self._next_tick = 0
         self._next_sample = self._weights.shape[1]
 
-    def _study(self, ticked: bool) -> None:
-        """Teach the kernel model: a stage on each step without a tick, if there are enough."""
-        staged = self._stride >= LESSON_STAGES
-        if staged and (ticked or next(self._lesson, False)):
+    def _train(self, ticked: bool) -> None:
+        """Update the kernel model, spread over the steps between two ticks if there are enough."""
+        staged = self._stride >= UPDATE_STAGES
+        if staged and (ticked or next(self._pending_update, False)):
             return
         if self._history.count >= self._next_sample:
             self._next_sample = self._history.count + 2 * self._stride
-            self._lesson = self._learn_sample()
-            while next(self._lesson, False) and not staged:
+            self._pending_update = self._learn_sample()
+            while next(self._pending_update, False) and not staged:
                 pass
 
     def _learn_sample(self) -> Iterator[bool]:
-        """Teach the kernel model one stretch of motion, and hand it what the observer held."""
+        """Learn from one window of motion, and take what was learned off the observer's load."""
         mean, change, acting = self._history.weighted(self._weights)
         # Under feedback, a slight deviation comes with the torque that opposes it. A model that saw
         # such deviations would learn the PD law in reverse, so it sees the reference instead.
         slight = self._slight_acceleration * self._observer.noise.level
         deviation = beyond(change[VELOCITY_DEVIATION], slight)
-        jolt = float(np.linalg.norm(deviation / self._usual_acceleration))
-        if jolt > 1:
+        unplanned = float(np.linalg.norm(deviation / self._usual_acceleration))
+        if unplanned > 1:
             return
         motion = Reference(
             mean[POSITION] + beyond(mean[POSITION_DEVIATION], SLIGHT_POSITION * self._units),
@@ -178,13 +173,15 @@ class LearnedFeedForward(Term):
         moved = planned + change[POSITION_DEVIATION] * self._sharpness
         stuck = (np.abs(planned) > 1) & (2 * moved * planned < planned * planned)
         direction = np.where(stuck, np.tanh(beyond(moved, 1.0)), mean[DIRECTION])
-        doubt = (JOLT_ERROR * jolt) ** 2 + STUCK_ERROR**2 * bool(np.count_nonzero(stuck))
+        variance = (UNPLANNED_ERROR * unplanned) ** 2 + STUCK_ERROR**2 * bool(
+            np.count_nonzero(stuck)
+        )
         self._dynamics.forget()
         yield True
         forecast = self._dynamics.forecast(motion, direction)
         yield True
-        self._dynamics.update(forecast, torque, doubt)
+        self._dynamics.update(forecast, torque, variance)
         learned = self._dynamics.predict(self._ahead, self._direction) - self._predicted
-        self._observer.hand_over(learned)
+        self._observer.reduce_load(learned)
         self._history.shift_surplus(learned)
         yield True

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from support.arms import REAL_ARMS, real_arm
 from support.driver import Cell, mismatch
 
+from svmrl_ros.control.settings import Recipe
 from svmrl_ros.control.terms.action.term import ActionSettings, discrete_action
-from svmrl_ros.control.terms.term import Joints, Observation, Outcome
+from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
 from svmrl_ros.model.state import JointState, Reference
 from svmrl_ros.settings import SettingError
 from svmrl_ros.sim.settings import two_link
@@ -22,9 +23,12 @@ REST = np.zeros(2)
 
 def term(chooser, rate=100, torque_rate=np.inf, fading=False, **settings):
     limit, change = np.full(2, 100.0), np.full(2, torque_rate)
-    joints = Joints(("a", "b"), 1 / rate, 0.0, limit, change, MAX_LEARNED)
-    rng = np.random.default_rng(0)
-    return discrete_action(chooser, ActionSettings(**settings), joints, PD, rng, fading)
+    recipe = Recipe({"feedforward": ""} if fading else {}, chooser=chooser)
+    chosen = SimpleNamespace(action=ActionSettings(**settings), recipe=recipe)
+    parts = None, chosen, np.random.default_rng(0), PD, None
+    return discrete_action(
+        TermContext(("a", "b"), 1 / rate, 0.0, limit, change, MAX_LEARNED, *parts)
+    )
 
 
 def step(action, error=(0.01, -0.01), holding=False, velocity=REST, **outcome):
@@ -175,7 +179,7 @@ def test_on_a_driver_krls_q_beats_pd_within_the_torque_rate_limit(arm, data):
         cell = Cell(real_arm(arm, data), settings, mismatch).activate()
         cell.follow_default_path()
         position, reference, command = cell.run(5.0)
-        assert cell.loop.reason == ""
-        assert (np.abs(np.diff(command, axis=0)) <= cell.loop.limits.torque_rate / 500).all()
+        assert cell.arm.reason is None
+        assert (np.abs(np.diff(command, axis=0)) <= cell.arm.limits.torque_rate / 500).all()
         errors[controller] = np.sqrt(np.mean((reference - position) ** 2))
     assert errors["pd"] > 1.5 * errors["krls_q"]

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from svmrl_ros.control.terms.feedforward import FeedForwardSettings
 from svmrl_ros.control.terms.feedforward.history import (
     COMMAND,
     QUANTITIES,
@@ -14,6 +13,7 @@ from svmrl_ros.control.terms.feedforward.inertia import InertiaEstimator
 from svmrl_ros.control.terms.feedforward.kernel import DynamicsKernel
 from svmrl_ros.control.terms.feedforward.noise import VelocityNoise
 from svmrl_ros.control.terms.feedforward.ringing import Ringing
+from svmrl_ros.control.terms.feedforward.settings import FeedForwardSettings
 from svmrl_ros.control.terms.term import Joints
 
 PERIOD = 0.01

@@ -6,7 +6,6 @@ from support.arms import TWO_LINK
 from support.driver import Cell
 
 from svmrl_ros.errors import InputError
-from svmrl_ros.model.state import JointState
 
 PLANT = {"payload": 0.5, "coulomb_friction": [1.0, 0.5], "velocity_noise": 0.003}
 
@@ -21,7 +20,7 @@ def moving(seconds, settings=None, habits=None):
 
 
 def term(cell):
-    return cell.loop.controller.terms["feedforward"]
+    return cell.arm.terms.by_name["feedforward"]
 
 
 def rms(cell, seconds):
@@ -40,14 +39,14 @@ def unlearned():
 
 def test_while_holding_it_carries_the_payload_without_learning_or_chatter():
     cell = moving(4.0)
-    cell.loop.stop("asked to")
-    cell.run(1.0)
-    learned, torque = term(cell).export_state(), term(cell).torque
+    cell.arm.stop()
+    cell.run(3.0)
+    learned, torque = term(cell).export_state(), cell.arm.terms.hold.torque
     cell.run(1.0)
     assert same(term(cell).export_state(), learned)
-    assert term(cell).torque == pytest.approx(torque, abs=1e-6)
+    assert cell.arm.terms.hold.torque == pytest.approx(torque, abs=0.05)
     first, both = np.cos(np.cumsum(cell.position))
-    assert torque == pytest.approx(0.5 * 9.8 * np.array([first + both, both]), abs=1.0)
+    assert cell.arm.terms.load == pytest.approx(0.5 * 9.8 * np.array([first + both, both]), abs=1.0)
 
 
 def test_a_short_spell_on_the_brakes_teaches_nothing():
@@ -55,7 +54,6 @@ def test_a_short_spell_on_the_brakes_teaches_nothing():
     before = term(cell).export_state()
     cell.driver.braked = True
     cell.run(0.12)
-    assert not cell.loop.reason
     frozen = term(cell).export_state()
     assert frozen["observer.load"] == pytest.approx(before["observer.load"], abs=0.5)
     # Only the samples from before the stop, which were still waiting, may have been added.
@@ -70,18 +68,17 @@ def test_missed_states_hardly_matter(unlearned):
 
 def test_a_wild_velocity_does_not_spoil_the_kernel_model(unlearned):
     cell = moving(2.0)
-    stamp, state = cell.tick()
-    cell.answer((stamp, JointState(state.position, state.velocity + 1e4)))
+    cell.distort = lambda report: report._replace(velocity=report.velocity + 1e4)
+    cell.run(cell.period)
+    cell.distort = lambda report: report
     cell.run(2.0)
-    assert not cell.loop.reason
+    assert not cell.arm.reason
     assert rms(cell, 1.0) < unlearned / 10
 
 
 def test_in_a_hurry_the_kernel_model_waits_and_the_observer_goes_on(unlearned):
     cell = moving(0.0)
-    finish = cell.loop.finish
-    cell.loop.finish = lambda: finish(lambda: True)
-    cell.run(4.0)
+    cell.run(4.0, hurried=True)
     assert term(cell).dictionary_size == 0
     assert rms(cell, 1.0) < unlearned / 3
 

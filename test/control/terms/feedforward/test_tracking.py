@@ -48,16 +48,16 @@ def test_the_kernel_model_ignores_a_passing_payload_and_learns_a_lasting_one():
     alone = {"feedforward.observer_speed": 0.0}
 
     def error_of_the_kernel_model(**imperfections):
-        learned = run.loop.controller.export_state()
+        learned = run.controller.terms.export_state()
         learned["feedforward.observer.load"] *= 0
         test = simulation(imperfections=imperfections, episode_duration=2.0, **alone)
-        test.loop.controller.restore_state(learned)
+        test.controller.terms.restore_state(learned)
         return test.run_episode().metrics.rms
 
     pd = simulation("pd").run_episode().metrics.rms
     assert (error_of_the_kernel_model() < pd / 20).all()
-    learned, run = run.loop.controller.export_state(), simulation(imperfections={"payload": 1.0})
-    run.loop.controller.restore_state(learned)
+    learned, run = run.controller.terms.export_state(), simulation(imperfections={"payload": 1.0})
+    run.controller.terms.restore_state(learned)
     for _ in range(4):
         run.run_episode()
     assert (error_of_the_kernel_model(payload=1.0) < pd / 10).all()
@@ -95,7 +95,7 @@ def test_a_restored_controller_gives_the_very_same_torques(controller):
     unbroken, restored = (simulation(controller, **settings) for _ in range(2))
     for _ in range(4):
         unbroken.run_episode()
-    restored.loop.controller.restore_state(unbroken.loop.controller.export_state())
+    restored.controller.terms.restore_state(unbroken.controller.terms.export_state())
     restored.arm.episodes = 4
-    assert unbroken.loop.controller.terms["feedforward"].dictionary_size == 6
+    assert unbroken.controller.terms.by_name["feedforward"].dictionary_size == 6
     assert np.array_equal(restored.run_episode().torque, unbroken.run_episode().torque)

@@ -1,0 +1,124 @@
+"""Holds a driver's positions and velocities against each other."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.model.arm_model import ArmModel
+
+# Velocities are estimated over this long, in ns. Over less, the encoders' steps become noise.
+# Over more, the lag eats the loop's phase margin.
+VELOCITY_WINDOW = 5_500_000
+# A joint that covers this many rad in this many ns clearly moves, whatever its encoder.
+CLEAR_TRAVEL = 0.003
+CLEAR_WINDOW = 20_000_000
+# A joint that has never reported a velocity has none, once it is this many rad from its start.
+FIRST_TRAVEL = 0.0005
+# A position is frozen once the velocities have covered this many rad without it. Velocities below
+# this many rad/s do not count, since a joint at rest may report them for ever.
+UNSEEN_TRAVEL = 0.01
+VELOCITY_OFFSET = 0.05
+# An arm that went from moving to standing at once is believed after this many ns: it was braked.
+SUDDEN_STOP = 1_000_000_000
+
+
+class SensorChecks:
+    """Notices positions that freeze and velocities that stay zero, and estimates velocities.
+
+    Attributes:
+        without_velocity: The joints that report zero although they move.
+    """
+
+    def __init__(self, model: ArmModel) -> None:
+        self._scales = model.scales
+        self._history: deque[tuple[int, Vector]] = deque()
+        self._never_moved = np.ones(len(model.joints), dtype=bool)
+        self._first = np.zeros(len(model.joints))
+        self._unseen: Vector | None = None
+        self._frozen_at = -math.inf
+        self._standing: float | None = None
+        self.without_velocity = ~self._never_moved
+
+    def remember(self, time: int, position: Vector) -> None:
+        """Take in the positions at a time in ns. Call it before the other methods."""
+        history = self._history
+        self._first = self._first if history else position
+        history.append((time, position))
+        while len(history) > 3 and time - history[1][0] >= CLEAR_WINDOW:
+            history.popleft()
+
+    def forget(self) -> None:
+        """Drop the positions so far, which are too old to say how the arm moves now."""
+        self._history.clear()
+
+    def estimated_velocity(self) -> Vector:
+        """Return the slope of the recent positions, which is zero after only one."""
+        now, after = self._history[-1]
+        earlier = (past for past in reversed(self._history) if now - past[0] >= VELOCITY_WINDOW)
+        then, before = next(earlier, self._history[0])
+        return (after - before) * (1e9 / max(now - then, 1))
+
+    def with_live_velocities(self, velocity: Vector) -> Vector:
+        """Return the velocities, estimated for each joint that reports zero while it moves."""
+        if 0.0 not in velocity.tolist():
+            self._never_moved[:] = self.without_velocity[:] = False
+            return velocity
+        history, zero = self._history, velocity == 0
+        (start, oldest), (_, middle), (now, newest) = (
+            history[i] for i in (0, len(history) // 2, -1)
+        )
+        self._never_moved &= zero
+        if now - start < 3 * CLEAR_WINDOW or self._never_moved.all():
+            # Both halves must agree, so that one wild position is not taken for motion.
+            agreement = (middle - oldest) * (newest - middle) / self._scales**2
+            strayed = self._never_moved & (
+                np.abs(newest - self._first) > FIRST_TRAVEL * self._scales
+            )
+            self.without_velocity |= (agreement > (CLEAR_TRAVEL / 2) ** 2) | (
+                strayed & (agreement > 0)
+            )
+        self.without_velocity &= zero
+        if not self.without_velocity.any():
+            return velocity
+        return np.where(self.without_velocity, self.estimated_velocity(), velocity)
+
+    def repeated(self, travel: Vector) -> bool:
+        """Tell whether every position is the same as before, although the arm was clearly moving.
+
+        Args:
+            travel: The change of the positions since the state before.
+        """
+        if np.count_nonzero(travel) or len(self._history) < 3:
+            self._standing = None
+            return False
+        if self._standing is None:
+            (start, oldest), (_, earlier), (end, last) = (self._history[i] for i in (0, -3, -2))
+            # Up to the state before the last too, so that a single jump does not count.
+            covered = np.minimum(np.abs(last - oldest), 2 * np.abs(earlier - oldest)) / self._scales
+            moving = covered.max() * CLEAR_WINDOW > CLEAR_TRAVEL * max(
+                end - start, CLEAR_WINDOW / 2
+            )
+            self._standing = end if moving and end - start < 3 * CLEAR_WINDOW else -math.inf
+        return self._history[-1][0] - self._standing < SUDDEN_STOP
+
+    def frozen(self, travel: Vector, velocity: Vector) -> bool:
+        """Tell whether a position stands still, although its own velocity says that it moves."""
+        if 0.0 not in travel.tolist() or len(self._history) < 2:
+            self._unseen = None
+            return False
+        seconds = min(self._history[-1][0] - self._history[-2][0], CLEAR_WINDOW) * 1e-9
+        rates = velocity / self._scales
+        moving = np.abs(rates) > VELOCITY_OFFSET
+        before = 0.0 if self._unseen is None else self._unseen
+        self._unseen = (travel == 0) * (before + seconds * rates * moving)
+        frozen, now = np.abs(self._unseen) > UNSEEN_TRAVEL, self._history[-1][0]
+        self._frozen_at = now if (frozen & moving).any() else self._frozen_at
+        return bool(frozen.any()) and now - self._frozen_at < SUDDEN_STOP
+
+
+def plausible(values: Vector) -> bool:
+    """Tell whether these could be positions or velocities. Larger ones would overflow."""
+    # False for NaN too. At this size Python is quicker than NumPy.
+    return math.hypot(*values.tolist()) < 1e6

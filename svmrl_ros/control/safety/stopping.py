@@ -1,0 +1,136 @@
+"""How each kind of stop brakes the arm, and which load it goes on carrying."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.motions import MotionQueue
+from svmrl_ros.control.safety.dead_reckoning import DeadReckoning
+from svmrl_ros.control.safety.monitor import Monitor
+from svmrl_ros.control.safety.stop_reason import Cause
+from svmrl_ros.control.terms.torque_sum import TorqueSum
+from svmrl_ros.model.limits import Limits
+from svmrl_ros.model.state import JointState
+from svmrl_ros.motion.route import Braking, Route
+
+# How long the arm takes to come to rest after its reference has, in s.
+SETTLING_SECONDS = 0.3
+# A stop takes at least this many commands, however far apart they are.
+BRAKING_COMMANDS = 4
+# From this speed on, in rad/s, a joint's torque may hold friction.
+MOVING_SPEED = 0.05
+
+
+class Stopping:
+    """Sets the route that brakes the arm, and the load of the `Hold` term.
+
+    Attributes:
+        settled_at: When the last stop is over.
+    """
+
+    def __init__(
+        self, limits: Limits, terms: TorqueSum, motions: MotionQueue, monitor: Monitor
+    ) -> None:
+        self._limits, self._terms, self._motions, self._monitor = limits, terms, motions, monitor
+        self._model, self._settings = terms.context.model, terms.context.settings
+        # The load when the arm last stood still under our torque.
+        self._resting_load = terms.load
+        self._rest_noted = self._ever_rested = False
+        self.settled_at = 0.0
+
+    def from_reference(self, time: float) -> None:
+        """Brake without a jump of the reference. The PD loop goes on carrying what it did."""
+        terms = self._terms
+        start = JointState(*self._motions.route.at(time)[:2])
+        load = terms.hold.torque if terms.hold.active else terms.load - terms.pd.mean
+        self._hold(start, load, self._brake(time, start))
+
+    def from_state(self, time: float, state: JointState, load: Vector | None) -> None:
+        """Brake from where the arm is. Without a load to carry, the usual terms act."""
+        # Feedback that the arm has never been seen to rest on may be pushing against brakes.
+        unproven = (
+            0.0 if self._monitor.at_rest or load is not self._terms.load else self._terms.pd.mean
+        )
+        self._monitor.restart(time, state.position)
+        self._motions.bounds = self._monitor.position_bounds
+        duration = self._brake(time, state)
+        self._terms.reset(state, load)
+        if load is not None:
+            self._hold(state, load, duration, unproven)
+
+    def after_fault(self, time: float, state: JointState, cause: Cause) -> None:
+        """Brake from where the arm is, and doubt all that the fault may have added to the load."""
+        known, bound = self._resting_load, self._limits.learned
+        if cause in (Cause.NOT_FOLLOWING, Cause.DISPLACED):
+            # Only the bounded feedback may brake an arm that is not ours to brake.
+            self.from_state(time, JointState(state.position, 0 * state.velocity), known)
+        else:
+            load = np.clip(self._terms.load, known - bound, known + bound)
+            self.from_state(time, state, load)
+            self._terms.start_hold(load, load - known)
+
+    def after_bad_torque(self, time: float, state: JointState) -> Vector:
+        """Brake without the terms that may be broken, and return a finite torque for this step."""
+        self.from_state(time, state, self._terms.load)
+        return np.nan_to_num(self._terms.model.torque, posinf=0.0, neginf=0.0) + self._terms.load
+
+    def blind(self, time: float, command: Vector, steps: int) -> tuple[DeadReckoning, JointState]:
+        """Brake an estimate of an arm whose last state is this many periods old, and return it."""
+        terms, period = self._terms, self._terms.context.period
+        state, load = terms.observation.state, terms.load
+
+        def estimate(state: JointState, load: Vector) -> DeadReckoning:
+            still = 0 * state.velocity
+            balance = terms.model.predict(state.position, still, still) + load
+            return DeadReckoning(self._model, self._settings.driver_adds_gravity, state, balance)
+
+        # No joint can be seen to give way, so what came with the motion is taken for friction.
+        resting = np.clip(self._resting_load, np.minimum(load, 0.0), np.maximum(load, 0.0))
+        driving = self._moving(state) & (load * state.velocity > 0) & self._ever_rested
+        state = estimate(state, load).advance(command, steps, period)
+        load = np.where(driving, resting, load)
+        self.from_state(time, state, load)
+        terms.start_hold(load, 0 * load)
+        return estimate(state, load), state
+
+    def note_rest(self, time: float) -> None:
+        """Keep the load of an arm that has come to rest, once for each rest."""
+        if not self._rest_noted and time >= self._motions.route.end + SETTLING_SECONDS:
+            self._keep_resting_load()
+
+    def note_departure(self) -> None:
+        """Keep the load of an arm that is about to start on a motion."""
+        self._keep_resting_load()
+        self._rest_noted = False
+
+    def _keep_resting_load(self) -> None:
+        if self._monitor.at_rest:
+            self._resting_load = self._terms.load
+            self._rest_noted = self._ever_rested = True
+
+    def _moving(self, state: JointState) -> NDArray[np.bool_]:
+        return np.abs(state.velocity) > MOVING_SPEED * self._model.scales
+
+    def _hold(
+        self,
+        start: JointState,
+        load: Vector,
+        braking_seconds: float,
+        unproven: Vector | float = 0.0,
+    ) -> None:
+        """Doubt each moving joint's load: at once if it drives, and else after the braking."""
+        doubted = np.where(self._moving(start), load, unproven)
+        doubt_after = np.where(doubted * start.velocity < 0, braking_seconds, 0.0)
+        self._terms.start_hold(load, doubted, doubt_after)
+
+    def _brake(self, time: float, start: JointState) -> float:
+        # A wild velocity sample must not send the reference far away.
+        speed = (np.abs(start.velocity) / (2 * self._limits.velocity)).max()
+        start = JointState(start.position, start.velocity / max(speed, 1.0))
+        pd = self._terms.pd
+        shortest = BRAKING_COMMANDS * pd.expected_gap if pd.undersampled else 0.0
+        braking = Braking(start, max(self._limits.braking_time(start), shortest))
+        # The route counts as ended at once, so that nothing explores or learns during a stop.
+        self._motions.route = Route(((time, braking),), time)
+        self.settled_at = time + braking.duration + SETTLING_SECONDS
+        return braking.duration

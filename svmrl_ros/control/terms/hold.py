@@ -1,0 +1,66 @@
+"""The term that carries the arm's load through a stop, in place of all that learn or integrate."""
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
+
+# A doubted torque is withdrawn over this time, in s.
+WITHDRAW_SECONDS = 0.03
+# It is all back once its joint has given way by this much, in rad.
+GIVE_WAY = 0.02
+
+
+class Hold(Term):
+    """τ = a steady load + the integral of the PD torque. **Ours.**
+
+    The torque that moved a joint is its load plus its friction, and one motion cannot tell them
+    apart. Kept, the friction's share would drive a light wrist on. So that torque is doubted: it
+    is withdrawn, and comes back in proportion as the joint gives way, which only a load makes it
+    do. What has come back stays, so this adds no stiffness that could oscillate.
+
+    Attributes:
+        active: It stands in for the other terms.
+    """
+
+    supervised = False
+
+    def __init__(self, context: TermContext) -> None:
+        super().__init__(context)
+        self._pd = context.pd
+        self._step = context.settings.pd.integral_rate * context.period
+        self._give_way = GIVE_WAY * context.model.scales
+        self.stop()
+
+    def start(self, load: Vector, doubted: Vector, doubt_after: Vector | float = 0.0) -> None:
+        """Carry a load in Nm, and withdraw its doubted part after this many seconds.
+
+        It goes sooner from a joint that it drives past the reference.
+        """
+        self.active = True
+        self.torque, self._certain, self._doubted = load, load - doubted, doubted
+        self._direction = np.sign(doubted)
+        self._until_withdrawn = doubt_after + WITHDRAW_SECONDS + 0 * load
+        self._furthest = np.full(len(load), -np.inf)
+        self._confirmed = self._integral = 0 * load
+
+    def stop(self) -> None:
+        """Leave the load to the other terms."""
+        self.start(*np.zeros((2, len(self.joints.names))))
+        self.active = False
+
+    def learn(self, observation: Observation, outcome: Outcome) -> None:
+        """Withdraw what is doubted, restore what the joints give way to, and integrate."""
+        behind = self._direction * observation.error
+        left = self._until_withdrawn - outcome.steps * self.joints.period
+        self._until_withdrawn = np.where(behind < -self._give_way, 0.0, left)
+        place = self._direction * observation.state.position
+        self._furthest = np.maximum(self._furthest, place)
+        # Neither stopping short of the reference nor being pulled back to it is giving way.
+        lost = np.minimum(self._furthest - place, behind)
+        self._confirmed = np.maximum(self._confirmed, lost / self._give_way)
+        share = np.maximum(self._until_withdrawn / WITHDRAW_SECONDS, self._confirmed)
+        if outcome.driven:
+            bound = self.joints.max_learned
+            self._integral = np.clip(self._integral + self._step * self._pd.torque, -bound, bound)
+        self.torque = self._certain + np.minimum(share, 1.0) * self._doubted + self._integral

@@ -1,0 +1,59 @@
+"""From trajectory messages to motions, and from rejected motions to notices."""
+
+from collections.abc import Callable
+from functools import partial
+
+from rclpy.node import Node
+from trajectory_msgs.msg import JointTrajectory
+
+from svmrl_ros.cdr import TrajectoryMessage
+from svmrl_ros.control.arm_controller import ArmController
+from svmrl_ros.control.motions import MotionHandle, MotionSource
+from svmrl_ros.control.safety.stop_reason import Cause
+from svmrl_ros.errors import CallOrderError, InputError
+from svmrl_ros.files import MEGABYTE
+from svmrl_ros.nodes.runtime import Inbox, reliable
+
+MAX_MEGABYTES = 20
+
+
+class TrajectoryInput:
+    """The topic `~/joint_trajectory`.
+
+    Args:
+        notify: Is told why a trajectory was rejected, or nothing when one is accepted.
+    """
+
+    def __init__(self, node: Node, arm: ArmController, notify: Callable[[str], None]) -> None:
+        self._inbox = Inbox(node, JointTrajectory, "~/joint_trajectory", reliable(10), raw=True)
+        self._arm, self._notify = arm, notify
+        self._undecided: list[MotionHandle] = []
+
+    def poll(self) -> None:
+        """Take a message if one has come, and tell what has become of earlier ones."""
+        if (raw := self._inbox.take()) is not None:
+            try:
+                self._receive(raw)
+            except (InputError, CallOrderError) as error:
+                self._notify(f"Trajectory rejected: {error}")
+        if self._undecided and (self._undecided[0].accepted or not self._undecided[0].running):
+            handle = self._undecided.pop(0)
+            if handle.accepted:
+                self._notify("")
+            elif handle.reason and handle.reason.cause not in (Cause.REPLACED, Cause.CANCELLED):
+                self._notify(f"Trajectory rejected: {handle.reason}")
+
+    def follow(self, path: MotionSource, start: float | None, repeats: int = 1) -> None:
+        """Give the arm a motion, and watch whether it is accepted."""
+        self._undecided.append(self._arm.follow(path, start, repeats))
+
+    def _receive(self, raw: bytes) -> None:
+        if len(raw) > MAX_MEGABYTES * MEGABYTE:
+            raise InputError(f"it is past the limit of {MAX_MEGABYTES} MB.")
+        message = TrajectoryMessage(raw)
+        if message.points:
+            # The points are read where they are planned, since that takes long for many.
+            points = partial(message.waypoints, self._arm.model.joints)
+            self.follow(points, message.stamp * 1e-9 or None)
+        else:
+            self._arm.cancel()

@@ -1,0 +1,199 @@
+"""States that are missed, late, frozen or wrongly stamped, in closed loop."""
+
+from itertools import cycle
+
+import numpy as np
+import pytest
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+from support.arms import BULLET_PANDA, COBOT, IIWA, wheel
+from support.driver import Cell, mismatch
+
+from svmrl_ros import Cause, Mode
+
+ARMS = {"cobot": COBOT, "iiwa": IIWA, "panda": BULLET_PANDA}
+FRICTION = {"coulomb_friction": 0.1, "viscous_friction": 0.1, "rotor_inertia": 0.005}
+GEARED = {"coulomb_friction": [6, 6, 6, 1, 1, 1], "rotor_inertia": [1, 1, 1, 0.1, 0.1, 0.1]}
+
+
+def cruising(plant=FRICTION, controller="computed_torque"):
+    cell = Cell(COBOT, {"controller": controller}, plant).activate()
+    cell.run(0.2)
+    return cell, cell.cruise(0.5)
+
+
+@settings(max_examples=25, phases=[Phase.explicit, Phase.generate])
+@given(
+    st.sampled_from(list(ARMS)),
+    st.sampled_from(["computed_torque", "pid", "krls_q", "krls_ff"]),
+    st.lists(
+        st.tuples(st.integers(1, 49), st.sampled_from([1, 1, 3, 20, 150])), min_size=1, max_size=4
+    ),
+)
+@example("iiwa", "krls_ff", [(6, 1)])
+@example("iiwa", "computed_torque", [(45, 1)])
+@example("panda", "pid", [(49, 1)])
+@example("cobot", "krls_ff", [(49, 1), (1, 20)])
+def test_the_arm_tracks_or_is_held_whichever_states_are_missed(arm, controller, pattern):
+    """The pattern is of (periods between two answers, how often in a row), and repeats."""
+    cell = Cell(ARMS[arm], {"controller": controller, "joint_count": 7}, mismatch).activate()
+    cell.run(0.3)
+    cell.follow_default_path()
+    cell.run(0.5)
+    gaps, stopped_at = cycle([gap for gap, count in pattern for _ in range(count)]), None
+    while cell.now < 4.0:
+        for _ in range(next(gaps)):
+            cell.tick()
+        cell.answer()
+        if cell.arm.mode is Mode.TRACKING:
+            assert (
+                np.abs(cell.arm.reference.position - cell.position) < 2 * cell.arm.limits.error
+            ).all()
+        else:
+            stopped_at = cell.position if stopped_at is None else stopped_at
+            assert (np.abs(cell.position - stopped_at) < 2 * cell.arm.limits.error).all()
+
+
+def test_one_wild_sample_does_not_stop_the_arm():
+    cell = Cell(wheel(0.5)).activate()
+    cell.distort = lambda r: r._replace(position=r.position + 1, velocity=r.velocity + 9)
+    cell.run(cell.period)
+    cell.distort = lambda report: report
+    assert np.abs(cell.run(0.3)[0]).max() < 0.002
+    assert cell.arm.mode is Mode.TRACKING
+
+
+def test_a_short_gap_is_bridged():
+    cell, _ = cruising()
+    last = cell.driver.torque
+    cell.run(0.06, deaf=True)
+    assert cell.run(0.2)[2][0] == pytest.approx(last)
+    assert (cell.arm.mode, cell.arm.missed_states, cell.arm.breaks) == (Mode.TRACKING, 30, 0)
+
+
+@pytest.mark.parametrize("seconds", [0.15, 0.5, 0.8])
+def test_stale_states_brake_blind_and_the_path_goes_on_after_a_short_break(seconds):
+    cell, motion = cruising()
+    start = cell.position
+    _, _, blind = cell.run(seconds, deaf=True)
+    assert (cell.arm.mode, cell.arm.reason.cause) == (Mode.HOLDING, Cause.STALE_STATES)
+    assert np.abs(cell.position - start).max() < 0.15
+    _, references, commands = cell.run(1.5)
+    assert np.abs(np.diff([blind[-1], *commands], axis=0)).max() < 4.0
+    assert np.abs(np.diff(references, axis=0)).max() < 1.0 * cell.period
+    assert (motion.done, cell.arm.breaks) == ((True, 1) if seconds <= 0.5 else (False, 0))
+    assert motion.done or "too long" in motion.reason.message
+
+
+def test_a_stop_during_a_break_waits_for_activation():
+    cell, motion = cruising()
+    cell.run(0.2, deaf=True)
+    cell.arm.stop()
+    cell.run(0.5)
+    assert (cell.arm.mode, motion.reason.cause) == (Mode.HOLDING, Cause.REQUESTED)
+
+
+def test_an_arm_that_was_moved_far_during_a_break_is_held():
+    cell, motion = cruising()
+    cell.run(0.2, deaf=True)
+    cell.place(cell.position - 0.5)
+    moved_to = cell.position
+    assert np.abs(cell.run(0.5)[0] - moved_to).max() < 0.02
+    assert "too far from its path" in motion.reason.message
+
+
+def test_a_paused_simulator_goes_on_where_it_was():
+    cell, motion = cruising(controller="krls_ff")
+    for _ in range(2500):
+        cell.now += cell.period
+        cell.answer()
+    positions, references, _ = cell.run(0.85)
+    assert np.abs(positions - references)[:, :3].max() < 1e-3
+    assert (motion.done, cell.arm.breaks) == (True, 1)
+
+
+@pytest.mark.parametrize("step", [-1.6e9, -5.0, -0.02, 0.006, 0.05, 0.3, 3600.0])
+@pytest.mark.parametrize("lasting", [True, False])
+def test_a_clock_that_steps_disturbs_nothing(step, lasting):
+    cell, motion = cruising()
+    last = cell.driver.torque
+    cell.stamp += round(step * 1e9)
+    cell.run(cell.period)
+    cell.stamp -= 0 if lasting else round(step * 1e9)
+    assert np.abs(cell.run(0.02)[2] - last).max() < 1.5
+    cell.run(0.85)
+    assert motion.done
+
+
+@pytest.mark.parametrize("habits", [{}, {"velocity": False}])
+@pytest.mark.parametrize("rate", [500, 1000])
+def test_stamps_that_jitter_add_little_noise(habits, rate):
+    noises, rng = [], np.random.default_rng(0)
+    for jitter in (0, 200_000):
+        cell = Cell(COBOT, {"rate": rate}, {"encoder_resolution": 2e-6}, habits)
+        cell.distort = lambda r, j=jitter: r._replace(stamp=r.stamp + round(rng.uniform(-j, j)))
+        cell.run(1.0)
+        cell.activate().follow_default_path()
+        noises.append(np.diff(cell.run(2.0)[2], 2, axis=0).std())
+    assert noises[1] < 2 * noises[0]
+
+
+def test_true_stamps_of_an_uneven_sampling_are_believed():
+    cell, rng = Cell(COBOT), np.random.default_rng(0)
+
+    def sampled_late(report):
+        late = rng.uniform(-2e-4, 2e-4)
+        position = report.position + late * report.velocity
+        return report._replace(stamp=report.stamp + round(late * 1e9), position=position)
+
+    cell.distort = sampled_late
+    cell.activate().follow_default_path()
+    cell.run(0.5)
+    assert np.diff(cell.run(1.0)[2], 2, axis=0).std() < 0.02
+
+
+@pytest.mark.parametrize("habits", [{"velocity": False}, {"bad_share": 0.05}])
+def test_the_arm_tracks_without_velocities_and_through_bad_samples(habits):
+    cell = Cell(COBOT, habits=habits).activate()
+    cell.follow_default_path()
+    positions, references, _ = cell.run(2.0)
+    assert cell.arm.mode is Mode.TRACKING
+    assert np.ptp(references, axis=0).min() > 0.1
+    assert np.abs(positions - references).max() < 2e-3
+
+
+@pytest.mark.parametrize("from_the_start", [True, False])
+def test_velocities_that_stay_zero_are_noticed_and_estimated(from_the_start):
+    cell = Cell(COBOT).activate()
+    cell.follow_default_path()
+    cell.run(0.0 if from_the_start else 1.0)
+    cell.distort = lambda report: report._replace(velocity=0 * report.velocity)
+    positions, references, _ = cell.run(2.0)
+    assert "pan, lift, elbow, pitch, yaw, roll stays 0" in cell.arm.states.notice
+    assert cell.arm.mode is Mode.TRACKING
+    assert np.abs(positions - references).max() < 0.02
+
+
+@pytest.mark.parametrize("moving", [True, False])
+@pytest.mark.parametrize("velocities", ["frozen", "zero", "alive", "none"])
+def test_positions_that_freeze_stop_the_arm(velocities, moving):
+    habits = {"velocity": velocities != "none"}
+    cell = Cell(COBOT, {"controller": "krls_ff"}, GEARED, habits).activate()
+    cell.run(0.2)
+    motion = cell.follow_default_path()
+    cell.run(1.0 if moving else 0.0)
+    first, speed = [], cell.speed
+
+    def freeze(report):
+        first.append(report)
+        velocity = {"frozen": first[0].velocity, "zero": 0 * report.velocity}
+        return first[0]._replace(
+            stamp=report.stamp, velocity=velocity.get(velocities, report.velocity)
+        )
+
+    cell.distort = freeze
+    speeds = [(cell.run(0.01), cell.speed)[1] for _ in range(50)]
+    assert cell.arm.mode is Mode.HOLDING
+    assert "froze" in cell.arm.reason.message
+    assert not motion.done
+    assert max(speeds) < speed + 1.0

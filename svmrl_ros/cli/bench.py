@@ -15,6 +15,7 @@ STUDIES = {
     "endurance": "error, step time and memory over a long run",
     "randomwalk": "the SVM-A2C study of An et al., and tasks with more actions",
     "recording": "what a kill costs a recording, and a report on an hour at 1 kHz",
+    "faults": "kills, freezes, lost states and clock steps at random, in simulated time",
     "stops": "holding, tracking and stopping over ROS, when the controller is killed or hangs",
     "speed": "latency over ROS, and the cost of a KRLS update",
 }

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from support.arms import wheel
 
-from svmrl_ros import cli
 from svmrl_ros.bench import arms, endurance, feedforward
+from svmrl_ros.cli.main import main
 from svmrl_ros.motion.paths import PaperPath
 
 
 def study(out, table, *options):
-    assert cli.main(["bench", *options, "--jobs", "1", "--out", str(out)]) == 0
+    assert main(["bench", *options, "--jobs", "1", "--out", str(out)]) == 0
     with (out / table).open(encoding="utf-8") as stream:
         return list(csv.DictReader(stream)), (out / "report.html").read_text(encoding="utf-8")
 
@@ -50,7 +50,7 @@ def test_a_stopped_arm_is_not_taken_for_a_perfect_one(tmp_path):
 
 
 def test_a_missing_urdf_is_named(tmp_path, capsys):
-    assert cli.main(["bench", "arms", "--urdf", "none.urdf", "--out", str(tmp_path)]) == 2
+    assert main(["bench", "arms", "--urdf", "none.urdf", "--out", str(tmp_path)]) == 2
     assert "none.urdf" in capsys.readouterr().err
 
 

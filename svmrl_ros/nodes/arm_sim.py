@@ -187,12 +187,11 @@ class FreeRunningSimulator(Simulator):
         self.node.create_service(SetBool, f"~/{name}", switch)
 
 
-def _work(signals: Signals) -> int:
+def _work(node: Node, signals: Signals) -> int:
     options = options_of(SimulatorSettings(), "arm_sim")
     parser = argparse.ArgumentParser(prog="arm_sim", description=__doc__)
     add_options(parser, options)
     given = given_options(parser.parse_args(remove_ros_args(sys.argv)[1:]))
-    node = Node("arm_sim", namespace=SIM_NAMESPACE)
     settings = with_options(read_settings(node, SimulatorSettings()), options, given)
     arm = SimulatedArm(settings)
     declare_settings(node, replace(settings, joints=arm.model.joints))
@@ -206,7 +205,7 @@ def _work(signals: Signals) -> int:
 
 def main() -> int:
     """Run the node."""
-    return run_node("arm_sim", _work)
+    return run_node("arm_sim", _work, lambda: Node("arm_sim", namespace=SIM_NAMESPACE))
 
 
 if __name__ == "__main__":

@@ -4,11 +4,14 @@ An executor takes most of a millisecond to find that it has nothing to do, which
 cannot spare. So these classes poll the middleware's handles directly.
 """
 
+import ctypes
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.logging import LoggingSeverity
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile
@@ -19,6 +22,30 @@ MiddlewareError = rclpy_implementation.RCLError
 def parameter_overrides(node: Node) -> Mapping[str, Parameter]:
     """Return the parameters on a node's command line, also those that it has not declared."""
     return node._parameter_overrides
+
+
+def rcl_has(function: str) -> bool:
+    """Tell whether this distribution's rcl has a function. Wheels do not name the distribution."""
+    return hasattr(ctypes.CDLL(rclpy_implementation.__file__), function)
+
+
+def write_log(node: Node, severity: LoggingSeverity, text: str) -> None:
+    """Log as rclpy's logger does, without its search of the disk for the caller's source."""
+    rclpy_implementation.rclpy_logging_rcutils_log(
+        severity, node.get_logger().name, text, "", "", 0
+    )
+
+
+class CheckedLifecycleNode(LifecycleNode):
+    """Refuses a transition that its state does not have, where Humble and Jazzy raise."""
+
+    def _LifecycleNodeMixin__change_state(self, transition: int) -> TransitionCallbackReturn:
+        if all(transition != known for known, *_ in self._state_machine.available_transitions):
+            state = self._state_machine.current_state[1]
+            text = f"Lifecycle transition {transition} refused: the state {state} has none such."
+            write_log(self, LoggingSeverity.WARN, text)
+            return TransitionCallbackReturn.FAILURE
+        return super()._LifecycleNodeMixin__change_state(transition)
 
 
 class _PolledGroup(ReentrantCallbackGroup):

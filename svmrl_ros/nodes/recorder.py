@@ -38,6 +38,8 @@ MAX_DRAIN_SECONDS = 2.0
 # As many as Fast DDS keeps by default: 5 s at 1 kHz.
 _DEPTH = 5000
 _BATCH_BYTES = 8 * MEGABYTE
+# No message is taken to be longer on its way.
+_TRANSIT_NS = 1_000_000_000
 
 
 class TopicQueue:
@@ -49,19 +51,28 @@ class TopicQueue:
         self._inbox = Inbox(node, message_class, topic.name, _qos(topic, settings), raw=True)
         self._name = self._inbox.subscription.topic_name
         # Nodes in lockstep share a clock. A driver may run on a machine whose clock differs.
-        shared_clock = settings.lockstep and not topic.latched
-        self._clock = "source_timestamp" if shared_clock else "received_timestamp"
+        self._shared_clock = settings.lockstep and not topic.latched
         self._ahead: list[Message] = []
+        self._last_until = time.time_ns()
+        self._newest = 0
 
     def take(self, until: int) -> list[Message]:
         """Return the messages that came up to a time in ns, so that batches do not overlap."""
         messages, self._ahead = self._ahead, []
-        take, name, clock = self._inbox.take_with_info, self._name, self._clock
+        since, self._last_until = self._last_until, until
+        began = time.time_ns()
         bytes_left = _BATCH_BYTES
-        for data, times in yielding_cpu(iter(take, None)):
-            # Not every middleware fills these in.
-            arrival = times[clock] or until
-            message = name, arrival, times["source_timestamp"] or arrival, data
+        for data, times in yielding_cpu(iter(self._inbox.take_with_info, None)):
+            sent, arrival = times["source_timestamp"], times["received_timestamp"]
+            if self._shared_clock:
+                arrival = sent or until
+            elif not 0 < arrival < began:
+                # Cyclone DDS gives 0, or the time of taking. The time of sending orders the topics
+                # instead, unless it is from a clock that differs from ours.
+                arrival = sent if since - _TRANSIT_NS < sent <= time.time_ns() else until
+            # A message that had to be sent again arrives after those that it is delivered before.
+            self._newest = arrival = max(arrival, self._newest)
+            message = self._name, arrival, sent or arrival, data
             if arrival > until and arrival <= time.time_ns():
                 self._ahead.append(message)
                 break
@@ -124,9 +135,7 @@ def _yield_to_control() -> None:
         os.nice(NICENESS)
 
 
-def _record(signals: Signals) -> int:
-    _yield_to_control()
-    node = Node(NAME)
+def _record(node: Node, signals: Signals) -> int:
     settings = read_settings(node, RecorderSettings())
     declare_settings(node, settings)
     folder = Path(settings.out).expanduser() if settings.out else claim_folder(None)
@@ -165,6 +174,7 @@ def _warn(message: str) -> None:
 
 def main() -> int:
     """Record until a signal ends the run."""
+    _yield_to_control()
     return run_node(NAME, _record)
 
 

@@ -1,40 +1,36 @@
 """Telling people what a node does: on the terminal and on /diagnostics."""
 
-import inspect
 import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.logging import LoggingSeverity
 from rclpy.node import Node
 
 from svmrl_ros.nodes.messages import set_time
+from svmrl_ros.nodes.rclpy_internals import write_log
 from svmrl_ros.nodes.runtime import reliable
+from svmrl_ros.priority import present_priority
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 
 class Log:
-    """Logs from a thread of its own, so that a blocked terminal never blocks a control loop."""
+    """Logs to the console and to /rosout. In a node that holds an arm, that never waits."""
 
     def __init__(self, node: Node) -> None:
-        self._logger = node.get_logger()
-        self._thread = ThreadPoolExecutor(1)
-        # rclpy's first message makes `inspect` index every module, which takes a tenth of a second.
-        inspect.stack()
+        self._node = node
 
-    # rclpy ties a severity to the line that first logs, so each has a line of its own.
     def info(self, text: str) -> None:
         """Log news."""
-        self._thread.submit(lambda: self._logger.info(text))
+        write_log(self._node, LoggingSeverity.INFO, text)
 
     def warn(self, text: str) -> None:
         """Log trouble."""
-        self._thread.submit(lambda: self._logger.warning(text))
+        write_log(self._node, LoggingSeverity.WARN, text)
 
     def close(self) -> None:
-        """Wait until everything is written."""
-        self._thread.shutdown()
+        """End the log. Every line has left this process already."""
 
 
 class Diagnostics:
@@ -45,9 +41,10 @@ class Diagnostics:
         self._name = name
 
     def publish(self, stamp: int, level: bytes, text: str, values: Mapping[str, object]) -> None:
-        """Send the status, with the process id added for `chrt`."""
+        """Send the status, with the process's id and priority added."""
         status = DiagnosticStatus(level=level, name=self._name, message=text)
-        entries = {**values, "pid": os.getpid()}
+        priority = f"real-time {number}" if (number := present_priority()) else "normal"
+        entries = {**values, "pid": os.getpid(), "priority": priority}
         status.values = [KeyValue(key=key, value=str(value)) for key, value in entries.items()]
         message = DiagnosticArray(status=[status])
         set_time(message.header.stamp, stamp)

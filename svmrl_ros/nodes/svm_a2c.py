@@ -157,8 +157,7 @@ def _first_folder(settings: TrainerSettings) -> Path:
     return output_folder(settings.out, (METRICS_NAME, MODEL_NAME, REPORT_NAME))
 
 
-def _work(signals: Signals) -> int:
-    node = Node(NAME)
+def _work(node: Node, signals: Signals) -> int:
     settings = read_settings(node, TrainerSettings())
     declare_settings(node, settings, writable=True)
     return Trainer(node, settings, signals).run()

@@ -27,8 +27,7 @@ def _published_description(node: ControllerNode, callbacks: Callbacks, signals: 
     return ""
 
 
-def _work(signals: Signals) -> int:
-    node = ControllerNode()
+def _work(node: ControllerNode, signals: Signals) -> int:
     settings = read_settings(node, ControllerSettings())
     settings.require_limits()
     callbacks = Callbacks(node)
@@ -51,7 +50,7 @@ def _work(signals: Signals) -> int:
 
 def main() -> int:
     """Run the node."""
-    return run_node("svmrl_controller", _work)
+    return run_node("svmrl_controller", _work, ControllerNode, holds_arm=True)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ from svmrl_ros.nodes.runtime import (
     shield_loop,
 )
 from svmrl_ros.nodes.status import ERROR, Diagnostics, Log, hand_back_advice
+from svmrl_ros.priority import Priority
 from svmrl_ros.signals import SUPERSEDED_STATUS, Signals, ignore_ctrl_z
 
 
@@ -121,7 +122,7 @@ class Guard:
             for arm in set(self._arms) - set(busy):
                 arm.close()
             self._arms = [*busy, GuardedArm(self._node, orders)]
-            shield_loop()
+            shield_loop(self._node, Priority.GUARD)
 
     def _follow_phase(self) -> None:
         holding, interrupts = self._in_phase(Phase.COMMANDING), self._signals.interrupts
@@ -159,9 +160,8 @@ class Guard:
         return response
 
 
-def _work(signals: Signals) -> int:
+def _work(node: Node, signals: Signals) -> int:
     ignore_ctrl_z()
-    node = Node("svmrl_guard")
     settings = read_settings(node, GuardSettings())
     declare_settings(node, settings)
     return Guard(node, settings, signals).run()
@@ -169,7 +169,7 @@ def _work(signals: Signals) -> int:
 
 def main() -> int:
     """Run the node."""
-    return run_node("svmrl_guard", _work)
+    return run_node("svmrl_guard", _work, holds_arm=True)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.nodes.messages import JointStates
 from svmrl_ros.nodes.parameters import read_settings
 from svmrl_ros.nodes.runtime import Inbox, best_effort, reliable, run_node, shield_loop
+from svmrl_ros.priority import Priority, take_priority
 from svmrl_ros.signals import Signals
 from svmrl_ros.sim.settings import SimulatorSettings
 from svmrl_ros.sim.simulation import SimulatedArm
@@ -39,9 +40,8 @@ def _spin(
         executor.spin_once(timeout_sec=0.2)
 
 
-def _echo(arguments: argparse.Namespace, signals: Signals) -> None:
+def _echo(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
     """Answer each state with its positions, as a plain rclpy node would."""
-    node = Node("echo")
     commands = node.create_publisher(Float64MultiArray, COMMANDS.name, reliable(1))
     answer = Float64MultiArray()
 
@@ -50,12 +50,13 @@ def _echo(arguments: argparse.Namespace, signals: Signals) -> None:
         commands.publish(answer)
 
     node.create_subscription(JointState, STATES.name, on_state, best_effort(1))
+    if arguments.priority:
+        take_priority(Priority.CONTROLLER)
     _spin(node, arguments.executor, signals)
 
 
-def _ping(arguments: argparse.Namespace, signals: Signals) -> None:
+def _ping(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
     """Answer each command with a state, and write down when each came."""
-    node = Node("ping")
     states = node.create_publisher(JointState, STATES.name, reliable(1))
     state = JointStates(["joint1", "joint2"]).filled(0, *np.zeros((3, 2)))
     times: list[float] = []
@@ -102,9 +103,8 @@ class Stopwatch:
         self._pending.clear()
 
 
-def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
+def _drive(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
     """Keep a driver's rate, and write down how long each state waited for the next command."""
-    node = Node("arm_sim")
     settings = read_settings(node, SimulatorSettings())
     arm = SimulatedArm(settings)
     model, (position, velocity) = arm.model, arm.state
@@ -113,7 +113,8 @@ def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
     message = JointStates(arm.model.joints)
     stopwatch = Stopwatch(round((WARM_UP_SECONDS + arguments.seconds) * settings.rate))
     torque: Vector | None = None
-    shield_loop()
+    shield_loop(node)
+    take_priority(Priority.DRIVER)
     period, due = 1 / settings.rate, time.perf_counter()
     damping = period * np.diag(model.damping)
     while not (stopwatch.full or signals.received):
@@ -142,18 +143,25 @@ def _drive(arguments: argparse.Namespace, signals: Signals) -> None:
     np.save(arguments.result, stopwatch.waits[round(WARM_UP_SECONDS * settings.rate) :])
 
 
-def _work(signals: Signals) -> int:
+def main() -> int:
+    """Play the role that the command line names."""
     roles = {"echo": _echo, "ping": _ping, "drive": _drive}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("role", choices=roles)
     parser.add_argument("--executor", choices=("single", "events"))
     parser.add_argument("--seconds", type=float)
     parser.add_argument("--carry", action="store_true")
+    parser.add_argument("--priority", action="store_true")
     parser.add_argument("--result", type=Path)
     arguments = parser.parse_args(remove_ros_args(sys.argv)[1:])
-    roles[arguments.role](arguments, signals)
-    return 0
+
+    def work(node: Node, signals: Signals) -> int:
+        roles[arguments.role](node, arguments, signals)
+        return 0
+
+    # The driver reads the settings of `arm_sim`.
+    return run_node("arm_sim" if arguments.role == "drive" else arguments.role, work)
 
 
 if __name__ == "__main__":
-    sys.exit(run_node("timing", _work))
+    sys.exit(main())

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from svmrl_ros.errors import SvmrlError
@@ -12,6 +13,7 @@ from svmrl_ros.recording.bag.writer import BagWriter, RecordingStoppedError
 from svmrl_ros.recording.run_folder import (
     BAG_NAME,
     METRICS_NAME,
+    MODEL_NAME,
     REPORT_NAME,
     output_folder,
     writing_to,
@@ -21,6 +23,8 @@ from svmrl_ros.topics import STATES, TOPICS
 
 # PD is simulated this many states at a time, between which the clock is looked at.
 _BASELINE_SLICE = 10
+# The page, the metrics and the bag's index.
+_REPORT_BYTES = 3 * MEGABYTE
 
 
 class RunRecord:
@@ -63,6 +67,10 @@ class RunRecord:
 
     def add(self, messages: Sequence[Message]) -> None:
         """Write a batch."""
+        with suppress(OSError):
+            # The next checkpoint is written beside the last, and may be larger.
+            needed = 2 * (self._folder / MODEL_NAME).stat().st_size + _REPORT_BYTES
+            self._bag.reserve = max(self._bag.reserve, needed)
         if self._write(messages, {}):
             self._states += sum(message[0] == self._state_topic for message in messages)
 

@@ -1,6 +1,7 @@
 import json
 import resource
 import signal
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from rclpy.duration import Duration
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray, Int64, String
+from std_msgs.msg import Float64, Float64MultiArray, Int64, String
 from support.bags import EPOCH, Parsed, made_up_run, read_by_rosbags
 from support.ros import PATIENCE, Program, probe, wait_for
 
@@ -147,3 +148,58 @@ def test_started_alone_it_makes_its_folder_and_never_overwrites_it(ros, tmp_path
         assert "already holds a run" in program.output
     episodes = read_by_rosbags(folder / "bag")["episode_steps"]
     assert [message.data for message in episodes] == list(range(2000))
+
+
+# No wheel has Cyclone DDS, so Fast DDS's times are rewritten as its rmw gives them.
+AS_ON_CYCLONE = """
+import random, sys, time
+from svmrl_ros.nodes import recorder
+
+take = recorder.Inbox.take_with_info
+
+def take_as_on_cyclone(inbox):
+    if taken := take(inbox):
+        taken[1]["received_timestamp"] = {received}
+        taken[1]["source_timestamp"] += {clock_error}
+    return taken
+
+recorder.Inbox.take_with_info = take_as_on_cyclone
+sys.exit(recorder.main())
+"""
+# On any middleware, a message that was lost and sent again arrives after later ones.
+RESENT = 'taken[1]["received_timestamp"] - random.Random(taken[0]).randrange(10**6)'
+
+
+@pytest.mark.parametrize(
+    ("received", "clock_error"),
+    [("time.time_ns()", 0), ("0", -(10**15)), (RESENT, 1)],
+    ids=["jazzy", "humble_beside_another_clock", "resent"],
+)
+def test_every_message_is_kept_in_order_with_cyclones_timestamps(
+    ros, tmp_path, received, clock_error
+):
+    source = AS_ON_CYCLONE.format(received=received, clock_error=clock_error)
+    (tmp_path / "cyclone.py").write_text(source)
+    arguments = ("--ros-args", "-p", f"out:={tmp_path}", "-p", "task:=discrete")
+    began = time.time_ns()
+    with Program(tmp_path, "cyclone", *arguments, environment=ros.environment) as program:
+        steps = ros.publisher(Int64, "/svm_a2c/episode_steps", KEEP_ALL)
+        returns = ros.publisher(Float64, "/svm_a2c/episode_return", KEEP_ALL)
+        for number in range(150):
+            steps.publish(Int64(data=number))
+            returns.publish(Float64(data=float(number)))
+            if number == 0:
+                wait_for(lambda: all(recorded(tmp_path, p.topic_name) for p in (steps, returns)))
+        assert all(p.wait_for_all_acked(Duration(seconds=PATIENCE)) for p in (steps, returns))
+        program.popen.send_signal(signal.SIGTERM)
+        assert program.wait() == 0
+    bag = read_by_rosbags(tmp_path / "bag")
+    assert [message.data for message in bag["episode_steps"]] == list(range(150))
+    assert len(bag["episode_return"]) == 150
+    topics = [steps.topic_name, returns.topic_name]
+    blocks = list(Bag(tmp_path).blocks(topics))
+    first, second = (np.concatenate([b[t].arrival for b in blocks if t in b]) for t in topics)
+    assert began < first[0] and second[-1] < time.time_ns()
+    if not clock_error:
+        # The topics alternate as they were sent, and do not follow each other batch by batch.
+        assert np.mean(second[:-1] < first[1:]) > 0.25

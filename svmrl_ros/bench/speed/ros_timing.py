@@ -13,7 +13,7 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.checkpoint import save_checkpoint
 from svmrl_ros.cli.bringup.domain import private_domain
-from svmrl_ros.cli.bringup.plan import NodePlan, Plan
+from svmrl_ros.cli.bringup.plan import NodePlan, Plan, ordinary_transports
 from svmrl_ros.cli.bringup.processes import POLL_SECONDS, Process
 from svmrl_ros.cli.bringup.simulation import plan_simulation
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
@@ -53,8 +53,6 @@ def latency_plan(folder: Path) -> Plan:
         raise SvmrlError(f"the dictionary holds {size} entries, and not {ENTRIES}.")
     out = claim_folder(str(folder))
     save_checkpoint(out / "start.npz", simulation.controller.checkpoint())
-    # A pause of the whole machine must count as latency, and not end the run in the guard's hands.
-    controller = replace(controller, stall_timeout=1.0, state_timeout=1.0)
     controller = replace(
         controller, load=str(out / "start.npz"), simulation="realtime", activate=True, recorded=True
     )
@@ -73,7 +71,7 @@ def latencies(plan: Plan, seconds: float, echo: str = "") -> Vector:
     """Return each state's wait for a command in s: from our nodes, or from an echo alone."""
     result = plan.out / "waits.npy"
     drive = ["drive", "--seconds", str(seconds), "--result", str(result), *["--carry"] * bool(echo)]
-    others = [_echo(echo)] if echo else _commands(plan)[1:]
+    others = [_echo(echo, "--priority")] if echo else _commands(plan)[1:]
     _run([("timing", drive + plan.ros_arguments(plan.nodes[0])), *others], seconds)
     return np.load(result)
 
@@ -91,7 +89,7 @@ def lockstep_steps_per_second(folder: Path, episodes: int) -> float:
     """Return the pace of `svmrl run` with `krls_q`, recorder and PD baseline, from its bag."""
     plan = plan_simulation({"episodes": str(episodes), "out": str(folder)}, launched=False)
     plan.write_config()
-    _run(_commands(plan), 10.0 * episodes)
+    _run(_commands(plan), 10.0 * episodes, plan.lockstep)
     topic = f"{SIM_NAMESPACE}/{STATES.name}"
     times = np.concatenate([block[topic].arrival for block in Bag(folder).blocks([topic])])
     return float((len(times) - 1) * 1e9 / (times[-1] - times[0]))
@@ -102,18 +100,22 @@ def peak_child_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
 
 
-def _echo(executor: str) -> Command:
-    return "timing", ["echo", "--executor", executor, *_IN_NAMESPACE]
+def _echo(executor: str, *options: str) -> Command:
+    return "timing", ["echo", "--executor", executor, *options, *_IN_NAMESPACE]
 
 
 def _commands(plan: Plan) -> list[Command]:
     return [(node.name, plan.ros_arguments(node)) for node in plan.nodes]
 
 
-def _run(commands: Sequence[Command], seconds: float) -> None:
+def _run(commands: Sequence[Command], seconds: float, lockstep: bool = False) -> None:
     """Run nodes until the first ends, and fail unless all of them end well."""
     with private_domain() as environment:
-        processes = [Process(name, arguments, environment) for name, arguments in commands]
+        ordinary = environment | ordinary_transports()
+        processes = [
+            Process(name, arguments, ordinary if lockstep or name == "timing" else environment)
+            for name, arguments in commands
+        ]
         deadline = time.monotonic() + 2 * seconds + _STARTUP_SECONDS
         try:
             while all(process.status is None for process in processes):

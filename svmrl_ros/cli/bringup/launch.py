@@ -56,7 +56,7 @@ def _node(plan: Plan, node: NodePlan, on_exit: Any) -> Node:
         package="svmrl_ros",
         executable=node.name,
         arguments=plan.ros_arguments(node),
-        additional_env=NODE_ENVIRONMENT,
+        additional_env=NODE_ENVIRONMENT | plan.environment(),
         exec_name=node.name,
         prefix=HANG_UP_ORPHAN,
         output="screen",

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from svmrl_ros.cli.bringup.domain import private_domain
 from svmrl_ros.cli.bringup.plan import Plan
+from svmrl_ros.console import unblock_output
 from svmrl_ros.errors import InputError, SvmrlError
 from svmrl_ros.signals import STOP_SIGNALS, SUPERSEDED_STATUS, Signals, ignore_ctrl_z
 
@@ -106,6 +107,7 @@ def execute(plan: Plan) -> int:
     plan.write_config()
     with private_domain() as environment:
         print(f"ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}, writing to {plan.out}", flush=True)
+        environment |= plan.environment()
         processes = [
             Process(node.name, plan.ros_arguments(node), environment) for node in plan.nodes
         ]
@@ -137,6 +139,7 @@ def execute_on_arm(plan: Plan) -> int:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     plan.write_config()
     print(f"Writing to {plan.out}", flush=True)
+    unblock_output()
     processes = {
         node.name: Process(node.name, plan.ros_arguments(node), os.environ) for node in plan.nodes
     }
@@ -169,6 +172,9 @@ def execute_on_arm(plan: Plan) -> int:
         return InputError.exit_status
     if controller.status:
         raise SvmrlError(f"the run failed: {controller.ending}. Its files are in {plan.out}.")
+    # A recorder that was killed could not say why, and has been warned of.
+    if (recorder.status or 0) > 0:
+        raise SvmrlError(f"the arm was released, but the files in {plan.out} are incomplete.")
     return 0
 
 
@@ -198,6 +204,6 @@ def _after_ending(ended: Process, controller: Process) -> None:
 
 
 def _say(text: str) -> None:
-    # The terminal may have been closed while the arm was being held.
+    # The relay to the terminal may have been killed.
     with suppress(OSError):
         print(text, file=sys.stderr, flush=True)

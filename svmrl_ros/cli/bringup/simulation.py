@@ -61,7 +61,8 @@ def plan_simulation(options: Mapping[str, str], launched: bool) -> Plan:
         *[NodePlan("svmrl_guard", GuardSettings())] * guarded,
         NodePlan("recorder", recorder),
     )
-    return Plan(claim_folder(options.get("out")), SIM_NAMESPACE, nodes, controller.remappings)
+    out = claim_folder(options.get("out"))
+    return Plan(out, SIM_NAMESPACE, nodes, controller.remappings, lockstep=not simulator.realtime)
 
 
 def _settings(

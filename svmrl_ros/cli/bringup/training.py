@@ -22,4 +22,4 @@ def plan_training(options: Mapping[str, str], launched: bool) -> Plan:
     trainer, recorder = with_config("svm_a2c", TrainerSettings(), options)
     trainer = replace(with_options(trainer, _SETTINGS, options), recorded=True, once=not launched)
     nodes = NodePlan("svm_a2c", trainer), NodePlan("recorder", replace(recorder, task="discrete"))
-    return Plan(claim_folder(options.get("out")), "/", nodes)
+    return Plan(claim_folder(options.get("out")), "/", nodes, lockstep=True)

@@ -19,6 +19,7 @@ from svmrl_ros.nodes.delivery import heard_by
 from svmrl_ros.nodes.driver_input import DriverStates
 from svmrl_ros.nodes.runtime import Every, shield_loop
 from svmrl_ros.nodes.status import hand_back_advice
+from svmrl_ros.priority import Priority
 from svmrl_ros.signals import ignore_ctrl_z
 
 # How long an activation waits for its checks to pass, and --activate for the recorder, in s.
@@ -61,7 +62,7 @@ class FreeRunning:
 
     def run(self) -> None:
         """Control until the arm is released, or until a signal while it is not ours."""
-        shield_loop()
+        shield_loop(self._session.node, Priority.CONTROLLER)
         ignore_ctrl_z()
         while not self._finished():
             self._cycle()

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.lifecycle import TransitionCallbackReturn
+
+from svmrl_ros.nodes.rclpy_internals import CheckedLifecycleNode
 
 _RESULTS = {True: TransitionCallbackReturn.SUCCESS, False: TransitionCallbackReturn.FAILURE}
 
 
-class ControllerNode(LifecycleNode):
+class ControllerNode(CheckedLifecycleNode):
     """Passes transitions on to whoever runs the loop. None of them lets go of the arm.
 
     Attributes:

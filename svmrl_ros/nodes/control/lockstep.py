@@ -34,7 +34,7 @@ class Lockstep:
         session.node.trigger_activate()
         while not (session.signals.received or self._heard()):
             session.callbacks.serve(0.02)
-        shield_loop()
+        shield_loop(self._session.node)
         # The simulator starts when it sees this subscription, so it comes last.
         topic = session.arm.settings.state_topic
         states = Inbox(session.node, JointStateMessage, topic, KEEP_ALL, raw=True)

@@ -19,8 +19,9 @@ from svmrl_ros.recording.bag.metadata import FileSummary, write_metadata
 SYNC_SECONDS = 5.0
 # A file's index stays in memory, and writing it holds up the next batch.
 MAX_BATCHES_PER_FILE = 6000
-# Left free for the run's checkpoint and report.
+# Left free for the report and two default checkpoints, or on a small disk this share of its room.
 RESERVE_BYTES = 50 * MEGABYTE
+RESERVE_SHARE = 0.75
 
 
 class RecordingStoppedError(SvmrlError):
@@ -33,6 +34,9 @@ class BagWriter:
     Args:
         notes: Text that every file starts with, so that each can be read alone.
         split_bytes: The size at which the next file is begun.
+
+    Attributes:
+        reserve: Recording stops when the disk has fewer bytes free.
     """
 
     def __init__(
@@ -44,7 +48,7 @@ class BagWriter:
         self._first_notes = dict(notes)
         self._notes = dict(notes)
         self._split_bytes = split_bytes
-        self._reserve = min(RESERVE_BYTES, shutil.disk_usage(folder).free // 4)
+        self.reserve = min(RESERVE_BYTES, round(RESERVE_SHARE * shutil.disk_usage(folder).free))
         self._finished: list[FileSummary] = []
         self._file = self._new_file(0)
         self._batches = 0
@@ -65,7 +69,7 @@ class BagWriter:
         ordered = self._in_order(messages)
         if not ordered and not notes:
             return
-        if shutil.disk_usage(self._folder).free < self._reserve:
+        if shutil.disk_usage(self._folder).free < self.reserve:
             raise self._stop(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), intact=True)
         try:
             full = self._file.size >= self._split_bytes or self._batches >= MAX_BATCHES_PER_FILE

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,18 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from svmrl_ros.control.lookahead import Lookahead
 from svmrl_ros.control.motions import MotionHandle, MotionQueue, MotionSource
-from svmrl_ros.control.safety.dead_reckoning import DeadReckoning
 from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.safety.sensor_checks import plausible
-from svmrl_ros.control.safety.state_stream import Sample, StateStream
+from svmrl_ros.control.safety.state_stream import StateStream
 from svmrl_ros.control.safety.stop_reason import Cause, StopReason
 from svmrl_ros.control.safety.stopping import Stopping
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.terms.term import Outcome, TermFactory
 from svmrl_ros.control.terms.torque_sum import TorqueSum
+from svmrl_ros.control.timeline import Timeline
 from svmrl_ros.errors import CallOrderError, InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
@@ -30,12 +30,6 @@ from svmrl_ros.motion.planner import Planner
 from svmrl_ros.motion.route import Route
 from svmrl_ros.settings import dotted
 
-# A path is resumed after a break of up to half a second. This allows for the time to notice one.
-MAX_BREAK_SECONDS = 0.55
-# A gap in the states is taken for the first of many if another ended within this time, in s.
-ISOLATED_GAP_SECONDS = 0.25
-# The PD loop is never softened for longer gaps than this, in s.
-MAX_GAP_SECONDS = 0.2
 # The model follows the joints that are not ours this often, in s.
 OTHER_JOINTS_SECONDS = 0.1
 _REQUESTED = StopReason(Cause.REQUESTED, "stop was called")
@@ -47,21 +41,6 @@ class Mode(Enum):
     INACTIVE = "inactive"
     TRACKING = "tracking"
     HOLDING = "holding"
-
-
-@dataclass
-class _Break:
-    """A time without states or without the arm.
-
-    Attributes:
-        began: The time of the last state that was answered, in ns.
-        resumable: The controller was tracking, and nobody has stopped it since.
-    """
-
-    began: int
-    resumable: bool
-    estimate: DeadReckoning | None = None
-    blind_steps: int = 0
 
 
 class ArmController:
@@ -76,10 +55,8 @@ class ArmController:
 
     Attributes:
         reason: Why it is holding or silent.
-        time: Seconds since the activation, on which the reference runs.
         reference: That of the last command.
         episodes: The simulated episodes that the learners have seen.
-        missed_states: States that got no command of their own.
         skipped_learning: Steps that left out learning, to be in time for the next state.
         breaks: How often it has carried on after a break.
     """
@@ -100,16 +77,19 @@ class ArmController:
             self.model, self.period, settings.state_timeout, self.limits.enforced
         )
         self.planner = Planner(settings.limits, self.model, settings.driver_adds_gravity)
-        self.motions = MotionQueue(self.planner, self.model, background_planning)
-        self.mode, self.time = Mode.INACTIVE, 0.0
+        self.motions = MotionQueue(self.planner, self.model, self.limits, background_planning)
+        self.mode = Mode.INACTIVE
         self.reason: StopReason | None = None
         self.reference: Reference
-        self.episodes = self.missed_states = self.skipped_learning = self.breaks = 0
+        self.episodes = self.skipped_learning = self.breaks = 0
         self._limiter = TorqueLimiter(self.limits, self.period)
         self._monitor = Monitor(self.limits, self.model, self.terms.pd)
         self._stopping = Stopping(self.limits, self.terms, self.motions, self._monitor)
-        self._break: _Break | None = None
-        self._now, self._steps, self._gap_at = 0.0, 1, -math.inf
+        self.timeline = Timeline(
+            self.states, self.terms, self._limiter, self._stopping, self.motions
+        )
+        self._lookahead = Lookahead(self.terms, self.motions)
+        self._now = 0.0
         self._learn_due = self._measured = False
         if settings.load:
             self._load(Path(settings.load))
@@ -142,19 +122,26 @@ class ArmController:
             self.states.push_measurement(state, self._now)
         sample = self.states.take()
         self._learn_due, self._measured = True, sample is not None
+        timeline = self.timeline
         if sample is not None:
-            present = self._advance_to(sample)
-        elif self._blind_steps(self._now):
-            present = self._advance_blind()
+            present = sample.state
+            if after_break := timeline.ends_break(sample):
+                self._begin_break()
+            timeline.advance(sample)
+            if after_break:
+                self._end_break(0.0, keep_load=False)
+        elif timeline.blind_steps(self._now):
+            self._begin_break()
+            present = timeline.advance_blind(self._now)
         else:
             return self.torque
-        self.reference = self._reference(present)
+        self.reference = self._lookahead.reference(present, timeline.time)
         resting = self.mode is Mode.HOLDING or self.time >= self.motions.route.end
         torque = self.terms.act(present, self.reference, resting)
         if not math.isfinite(sum(torque.tolist())):
             self._halt(StopReason(Cause.NOT_FINITE, "the torque is not finite"))
             torque = self._stopping.after_bad_torque(self.time, present)
-        seconds, sparse = self._steps * self.period, self.terms.pd.undersampled
+        seconds, sparse = self.timeline.steps * self.period, self.terms.pd.undersampled
         return self._limiter.apply(torque, self.terms.model.torque, seconds, sparse)
 
     def learn(self, hurried: bool = False) -> None:
@@ -172,7 +159,7 @@ class ArmController:
         watched = self.mode is Mode.TRACKING or self.settled
         driven, fault = self._monitor.judge(self.time, observation, self._limiter, watched)
         if fault is None:
-            self.terms.learn(Outcome(self.torque, driven, hurried, self._steps))
+            self.terms.learn(Outcome(self.torque, driven, hurried, self.timeline.steps))
             self._stopping.note_rest(self.time)
         else:
             self._fail(fault, observation.state)
@@ -181,7 +168,7 @@ class ArmController:
             self._poll_motions()
         if self.time >= self._placed_at + OTHER_JOINTS_SECONDS:
             self._place_other_joints()
-        self._prepare(observation.state, self.time + self.period)
+        self._lookahead.prepare(observation.state, self.time + self.period)
 
     def activate(self, state: Measurement | None = None, acting: Vector | None = None) -> None:
         """Start to track, holding the pose that the arm is in. This also ends a stop.
@@ -198,7 +185,8 @@ class ArmController:
             self.states.push_measurement(state, self._now)
         self._take_arm(acting, None)
         self.motions.abort(StopReason(Cause.CANCELLED, "the controller was activated anew"))
-        self.mode, self.reason, self._break = Mode.TRACKING, None, None
+        self.mode, self.reason = Mode.TRACKING, None
+        self.timeline.forget_break()
 
     def follow(
         self, path: MotionSource, start: float | None = None, repeats: int = 1, queue: bool = False
@@ -218,7 +206,7 @@ class ArmController:
             because = f" ({self.reason})" if self.reason else ""
             raise CallOrderError(f"the controller is {self.mode.value}{because}. Activate it.")
         if start is not None:
-            start += self.time - self._sample.stamp * 1e-9
+            start += self.time - self.timeline.sample.stamp * 1e-9
         handle = self.motions.add(path, start, repeats, queue)
         if self.mode is Mode.TRACKING:
             self._poll_motions()
@@ -242,7 +230,8 @@ class ArmController:
     def deactivate(self, reason: StopReason | None = None) -> None:
         """Fall silent. Only do that when something else holds the arm."""
         self.motions.abort(reason or _REQUESTED)
-        self.mode, self.reason, self._break = Mode.INACTIVE, reason, None
+        self.mode, self.reason = Mode.INACTIVE, reason
+        self.timeline.forget_break()
         self._learn_due = False
 
     def suspend(self, reason: StopReason) -> None:
@@ -261,7 +250,7 @@ class ArmController:
         """
         self._take_arm(acting, load)
         self.mode, self.reason = Mode.HOLDING, self.reason or reason
-        self._resume(self._sample.state, grace, keep_load=True)
+        self._end_break(grace, keep_load=True)
 
     def start_episode(self, state: Measurement, motion: Motion, end: float) -> None:
         """Start on a motion with no approach, because a simulator has just put the arm there."""
@@ -270,11 +259,15 @@ class ArmController:
         self._limiter.start_from(None)
         self.motions.route = Route(((0.0, motion),), end)
         self.episodes += 1
-        self._prepare(self._sample.state, 0.0)
 
     def due(self, now: float) -> bool:
         """Tell whether `command` would give a new torque now."""
-        return self.states.waiting or self._blind_steps(now) > 0
+        return self.states.waiting or self.timeline.blind_steps(now) > 0
+
+    @property
+    def time(self) -> float:
+        """Seconds since the activation, on which the reference runs."""
+        return self.timeline.time
 
     @property
     def torque(self) -> Vector:
@@ -286,7 +279,7 @@ class ArmController:
     @property
     def active(self) -> bool:
         """Whether it takes motions: it is tracking, or in a break that it may yet recover from."""
-        return self.mode is Mode.TRACKING or (self._break is not None and self._break.resumable)
+        return self.mode is Mode.TRACKING or self.timeline.resumable
 
     @property
     def settled(self) -> bool:
@@ -318,12 +311,13 @@ class ArmController:
 
     def _take_arm(self, acting: Vector | None, load: Vector | None) -> None:
         """Brake from the newest state, carrying on from the torque that acts."""
-        if (sample := self.states.latest) is None:
+        if (sample := self.states.latest) is None or self.states.stale(self._now):
             raise InputError(f"it cannot take the arm: {self.states.refusal_reason(self._now)}.")
         if self.mode is not Mode.INACTIVE and self._limiter.command is not None:
             acting, load = self.torque, self.terms.load
-        elif self._break is None:
-            self.time, self._gap_at = 0.0, -math.inf
+            self.timeline.carry_on_from(sample)
+        else:
+            self.timeline.start(sample)
         self._place_other_joints()
         if acting is not None:
             if load is None:
@@ -331,90 +325,29 @@ class ArmController:
         elif self.settings.driver_adds_gravity:
             acting = np.zeros(len(self.model.joints))
         self._limiter.start_from(acting)
-        self._restart_time(sample)
         self.terms.supervisor.confirm()
         self._stopping.from_state(self.time, sample.state, load)
         self._learn_due = False
         self.states.put_back()
 
-    def _restart_time(self, sample: Sample) -> None:
-        self._sample, self._origin = sample, sample.time - round(self.time * 1e9)
-        self._expected: tuple[float, Route, Reference] | None = None
+    def _begin_break(self, reason: StopReason | None = None) -> None:
+        self.timeline.begin_break(self.mode is Mode.TRACKING)
+        if self.mode is Mode.TRACKING:
+            why = self.states.problem and f"the last was skipped because {self.states.problem}"
+            stale = f"stale states: {why or 'none came for too long'}"
+            self.mode, self.reason = Mode.HOLDING, reason or StopReason(Cause.STALE_STATES, stale)
 
-    def _advance_to(self, sample: Sample) -> JointState:
-        """Let the time pass until a state, and take hold of the arm anew after a break."""
-        gap = (sample.time - self._sample.time) * 1e-9
-        self._steps = max(round(gap / self.period), 1)
-        self.missed_states += self._steps - 1
-        broken = self._break is not None or gap > self.settings.state_timeout
-        long = broken or gap > self.terms.pd.harmless_gap + self.period / 2
-        if long and self.time - self._gap_at > ISOLATED_GAP_SECONDS:
-            # The arm has drifted, so the error must not be corrected all at once.
-            self._limiter.start_from(self._limiter.command)
-        else:
-            self.terms.pd.allow_for_gap(min(self._steps * self.period, MAX_GAP_SECONDS))
-        if broken:
-            self._begin_break()
-            self._steps, self.time = 1, self.time + self.period
-            self._restart_time(sample)
-            self._stopping.from_state(self.time, sample.state, self.terms.load)
-            self._resume(sample.state, 0.0, keep_load=False)
-        else:
-            self._sample, self.time = sample, (sample.time - self._origin) * 1e-9
-        self._gap_at = self.time if long else self._gap_at
-        return sample.state
-
-    def _blind_steps(self, now: float) -> int:
-        """Return the periods to pass without a state: none until they are stale, or at rest."""
-        done = self._break.blind_steps if self._break else 0
-        if not self.states.stale(now) or (done and self.settled):
-            return 0
-        return max(int((now - self.states.heard_at) / self.period + 1e-6) - done, 0)
-
-    def _advance_blind(self) -> JointState:
-        """Let the time pass on the caller's clock, and return the estimate of the arm."""
-        steps, gap = self._blind_steps(self._now), self._begin_break()
-        gap.blind_steps += steps
-        # After a long stall the estimate is worthless, and catching up would only take time.
-        self._steps = min(steps, round(2 * self.settings.state_timeout / self.period))
-        self.time += self._steps * self.period
-        if gap.estimate is not None:
-            return gap.estimate.advance(self.torque, self._steps, self.period)
-        gap.estimate, state = self._stopping.blind(self.time, self.torque, self._steps)
-        return state
-
-    def _begin_break(self, reason: StopReason | None = None) -> _Break:
-        if self._break is None:
-            self._break = _Break(self._sample.time, self.mode is Mode.TRACKING)
-            if self.mode is Mode.TRACKING:
-                self.motions.suspend(self.time)
-                why = self.states.problem and f"the last was skipped because {self.states.problem}"
-                stale = f"stale states: {why or 'none came for too long'}"
-                self.mode, self.reason = (
-                    Mode.HOLDING,
-                    reason or StopReason(Cause.STALE_STATES, stale),
-                )
-        return self._break
-
-    def _resume(self, state: JointState, grace: float, keep_load: bool) -> None:
-        """End a break. Go on with the path if the break was short and the arm is still near it."""
-        gap, self._break = self._break, None
-        if gap is None or not gap.resumable:
-            return
-        assert self.reason is not None
-        seconds = (self._sample.time - gap.began) * 1e-9 - grace
-        if seconds > MAX_BREAK_SECONDS:
-            detail = f"The break of {seconds:.2g} s was too long to go on"
-        elif not self.motions.resume(self.time, state, self.limits):
-            detail = "The arm is too far from its path to go on"
-        else:
-            self.mode, self.reason = Mode.TRACKING, None
-            self.breaks += 1
-            if self.motions.running:
-                self.terms.end_hold(keep_load)
-            return
-        self.reason = StopReason(self.reason.cause, f"{self.reason}. {detail}")
-        self.motions.abort(self.reason)
+    def _end_break(self, grace: float, keep_load: bool) -> None:
+        """Go on with the motions if the break was short and the arm is still near their path."""
+        if self.timeline.resumable and self.reason is not None:
+            if refusal := self.timeline.resume(grace):
+                self._halt(StopReason(self.reason.cause, f"{self.reason}. {refusal}"))
+            else:
+                self.mode, self.reason = Mode.TRACKING, None
+                self.breaks += 1
+                if self.motions.running:
+                    self.terms.end_hold(keep_load)
+        self.timeline.forget_break()
 
     def _fail(self, fault: StopReason, state: JointState) -> None:
         """Brake from where the arm is, since it is no longer where the reference is."""
@@ -429,8 +362,7 @@ class ArmController:
             self.reason = reason
         if self.mode is Mode.TRACKING:
             self.mode = Mode.HOLDING
-        if self._break is not None:
-            self._break.resumable = False
+        self.timeline.resumable = False
 
     def _poll_motions(self) -> None:
         if self.motions.poll(self.time):
@@ -442,33 +374,3 @@ class ArmController:
     def _place_other_joints(self) -> None:
         self.model.place_other_joints(self.states.merger.other_positions())
         self._placed_at = self.time
-
-    def _reference(self, state: JointState) -> Reference:
-        """Return the reference that was prepared, corrected for a state that is early or late."""
-        expected = self._expected
-        if (
-            expected is None
-            or expected[1] is not self.motions.route
-            or abs(self.time - expected[0]) > self.period / 2
-        ):
-            return self._prepare(state, self.time)
-        jitter, reference = self.time - expected[0], expected[2]
-        if abs(jitter) < 1e-8:
-            return reference
-        position, velocity, acceleration = reference
-        return Reference(
-            position + jitter * velocity, velocity + jitter * acceleration, acceleration
-        )
-
-    def _prepare(self, state: JointState, time: float) -> Reference:
-        """Do all the work for a step at this time that does not need its state."""
-        route, lead = self.motions.route, (0.5 + self.settings.delay) * self.period
-        self._expected = time, route, route.at(time)
-        if self.terms.pd.undersampled:
-            # So soft a loop could not balance an upright link against gravity at the reference.
-            lead += (self.terms.pd.expected_gap - self.period) / 2
-            ahead = route.at(time + lead)._replace(position=state.position + lead * state.velocity)
-        else:
-            ahead = route.at(time + lead)
-        self.terms.prepare(state, ahead)
-        return self._expected[2]

@@ -75,8 +75,8 @@ class MotionQueue:
         bounds: The positions that a new path may use.
     """
 
-    def __init__(self, planner: Planner, model: ArmModel, background: bool) -> None:
-        self._planner, self._model = planner, model
+    def __init__(self, planner: Planner, model: ArmModel, limits: Limits, background: bool) -> None:
+        self._planner, self._model, self._limits = planner, model, limits
         self._thread = ThreadPoolExecutor(1) if background else None
         self._current: _Request | None = None
         self._replacing: deque[_Request] = deque()
@@ -120,10 +120,10 @@ class MotionQueue:
         """Keep the place on the route, while the caller brakes the arm."""
         self._suspended = self.route, time
 
-    def resume(self, time: float, state: JointState, limits: Limits) -> bool:
+    def resume(self, time: float, state: JointState) -> bool:
         """Go back to the suspended route, unless the arm is too far from it."""
         suspended, self._suspended = self._suspended, None
-        route = self.route if suspended is None else rejoined(*suspended, time, state, limits)
+        route = self.route if suspended is None else rejoined(*suspended, time, state, self._limits)
         self.route = route or self.route
         return route is not None
 

@@ -80,7 +80,7 @@ class Outputs:
                 "learned_share": f"{supervisor.share:.2f}",
                 "step_time": f"{self._seconds / max(self._steps, 1):.3g}",
                 "max_step_time": f"{self._longest:.3g}",
-                "missed_states": arm.missed_states,
+                "missed_states": arm.timeline.missed_states,
                 "skipped_states": arm.states.skipped,
                 "skipped_learning": arm.skipped_learning,
                 "breaks": arm.breaks,

@@ -68,7 +68,11 @@ def test_a_short_gap_is_bridged():
     last = cell.driver.torque
     cell.run(0.06, deaf=True)
     assert cell.run(0.2)[2][0] == pytest.approx(last)
-    assert (cell.arm.mode, cell.arm.missed_states, cell.arm.breaks) == (Mode.TRACKING, 30, 0)
+    assert (cell.arm.mode, cell.arm.timeline.missed_states, cell.arm.breaks) == (
+        Mode.TRACKING,
+        30,
+        0,
+    )
 
 
 @pytest.mark.parametrize("seconds", [0.15, 0.5, 0.8])

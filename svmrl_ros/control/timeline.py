@@ -1,0 +1,124 @@
+"""The controller's own time, through missed states and through breaks."""
+
+import math
+
+from svmrl_ros.control.motions import MotionQueue
+from svmrl_ros.control.safety.dead_reckoning import DeadReckoning
+from svmrl_ros.control.safety.limiter import TorqueLimiter
+from svmrl_ros.control.safety.state_stream import Sample, StateStream
+from svmrl_ros.control.safety.stopping import Stopping
+from svmrl_ros.control.terms.torque_sum import TorqueSum
+from svmrl_ros.model.state import JointState
+
+# A path is resumed after a break of up to half a second. This allows for the time to notice one.
+MAX_BREAK_SECONDS = 0.55
+# A gap in the states is taken for one of many if another ended within this time, in s.
+ISOLATED_GAP_SECONDS = 0.25
+# The PD loop is never softened for longer gaps than this, in s.
+MAX_GAP_SECONDS = 0.2
+
+
+class Timeline:
+    """Lets time pass with the states. A break is a time without states, or without the arm.
+
+    Attributes:
+        time: Seconds since the activation.
+        steps: The periods that the last step covered.
+        sample: The last state that was answered.
+        missed_states: States that got no command of their own.
+        resumable: A break is under way, after which the motions may go on.
+    """
+
+    def __init__(
+        self,
+        states: StateStream,
+        terms: TorqueSum,
+        limiter: TorqueLimiter,
+        stopping: Stopping,
+        motions: MotionQueue,
+    ) -> None:
+        self._states, self._terms, self._limiter = states, terms, limiter
+        self._stopping, self._motions = stopping, motions
+        self._period, self._timeout = terms.context.period, terms.context.settings.state_timeout
+        self.time, self.steps, self.missed_states = 0.0, 1, 0
+        self._gap_at = -math.inf
+        self.sample: Sample
+        self.forget_break()
+
+    def forget_break(self) -> None:
+        """End a break, if there is one, without going back to any motion."""
+        self.resumable = False
+        self._break_began: int | None = None
+        self._estimate: DeadReckoning | None = None
+        self._blind_steps = 0
+
+    def carry_on_from(self, sample: Sample) -> None:
+        """Make this state the present one, whatever its stamp."""
+        self.sample, self._origin = sample, sample.time - round(self.time * 1e9)
+
+    def start(self, sample: Sample) -> None:
+        """Count from zero at this state, unless a break is under way."""
+        if self._break_began is None:
+            self.time, self._gap_at = 0.0, -math.inf
+        self.carry_on_from(sample)
+
+    def ends_break(self, sample: Sample) -> bool:
+        """Tell whether a state comes after a break, also after one that nobody has noticed."""
+        return self._break_began is not None or sample.time - self.sample.time > self._timeout * 1e9
+
+    def advance(self, sample: Sample) -> None:
+        """Let the time pass until a state. After a break, start to brake from that state."""
+        pd, broken = self._terms.pd, self._break_began is not None
+        gap = (sample.time - self.sample.time) * 1e-9
+        self.steps = max(round(gap / self._period), 1)
+        self.missed_states += self.steps - 1
+        long = broken or gap > pd.harmless_gap + self._period / 2
+        if long and self.time - self._gap_at > ISOLATED_GAP_SECONDS:
+            # The arm has drifted, so the error must not be corrected all at once.
+            self._limiter.start_from(self._limiter.command)
+        else:
+            pd.allow_for_gap(min(self.steps * self._period, MAX_GAP_SECONDS))
+        if broken:
+            self.steps, self.time = 1, self.time + self._period
+            self.carry_on_from(sample)
+            self._stopping.from_state(self.time, sample.state, self._terms.load)
+        else:
+            self.sample, self.time = sample, (sample.time - self._origin) * 1e-9
+        self._gap_at = self.time if long else self._gap_at
+
+    def blind_steps(self, now: float) -> int:
+        """Return the periods to pass without a state: none until they are stale, or at rest."""
+        done = self._blind_steps
+        if not self._states.stale(now) or (done and self.time >= self._stopping.settled_at):
+            return 0
+        return max(int((now - self._states.heard_at) / self._period + 1e-6) - done, 0)
+
+    def advance_blind(self, now: float) -> JointState:
+        """Let the time pass on the caller's clock, and return the estimate of the arm."""
+        steps, command = self.blind_steps(now), self._limiter.command
+        assert command is not None
+        self._blind_steps += steps
+        # After a long stall the estimate is worthless, and catching up would only take time.
+        self.steps = min(steps, round(2 * self._timeout / self._period))
+        self.time += self.steps * self._period
+        if self._estimate is not None:
+            return self._estimate.advance(command, self.steps, self._period)
+        self._estimate, state = self._stopping.blind(self.time, command, self.steps)
+        return state
+
+    def begin_break(self, tracking: bool) -> None:
+        """Note that a break has begun, unless one is under way."""
+        if self._break_began is None:
+            self._break_began, self.resumable = self.sample.time, tracking
+            if tracking:
+                self._motions.suspend(self.time)
+
+    def resume(self, grace: float) -> str:
+        """Go back to the suspended route at the end of a break, or say why not."""
+        assert self._break_began is not None
+        seconds = (self.sample.time - self._break_began) * 1e-9 - grace
+        if seconds > MAX_BREAK_SECONDS:
+            return f"The break of {seconds:.2g} s was too long to go on"
+        if not self._motions.resume(self.time, self.sample.state):
+            return "The arm is too far from its path to go on"
+        return ""

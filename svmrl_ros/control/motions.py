@@ -120,8 +120,8 @@ class MotionQueue:
         """Keep the place on the route, while the caller brakes the arm."""
         self._suspended = self.route, time
 
-    def resume(self, time: float, state: JointState) -> bool:
-        """Go back to the suspended route, unless the arm is too far from it."""
+    def resume(self, time: float, state: JointState | None) -> bool:
+        """Go back to the suspended route, unless the arm is too far from it. See `rejoined`."""
         suspended, self._suspended = self._suspended, None
         route = self.route if suspended is None else rejoined(*suspended, time, state, self._limits)
         self.route = route or self.route

@@ -16,6 +16,8 @@ MAX_BREAK_SECONDS = 0.55
 ISOLATED_GAP_SECONDS = 0.25
 # The PD loop is never softened for longer gaps than this, in s.
 MAX_GAP_SECONDS = 0.2
+# A break in which no more periods than this pass on the states' clock is a pause.
+PAUSE_STEPS = 3
 
 
 class Timeline:
@@ -47,7 +49,7 @@ class Timeline:
 
     def forget_break(self) -> None:
         """End a break, if there is one, without going back to any motion."""
-        self.resumable = False
+        self.resumable = self._paused = False
         self._break_began: int | None = None
         self._estimate: DeadReckoning | None = None
         self._blind_steps = 0
@@ -72,7 +74,9 @@ class Timeline:
         gap = (sample.time - self.sample.time) * 1e-9
         self.steps = max(round(gap / self._period), 1)
         self.missed_states += self.steps - 1
-        long = broken or gap > pd.harmless_gap + self._period / 2
+        # The driver's time has stood still, as that of a paused simulator does.
+        self._paused = broken and self.steps <= PAUSE_STEPS
+        long = gap > pd.harmless_gap + self._period / 2 or (broken and not self._paused)
         if long and self.time - self._gap_at > ISOLATED_GAP_SECONDS:
             # The arm has drifted, so the error must not be corrected all at once.
             self._limiter.start_from(self._limiter.command)
@@ -119,6 +123,8 @@ class Timeline:
         seconds = (self.sample.time - self._break_began) * 1e-9 - grace
         if seconds > MAX_BREAK_SECONDS:
             return f"The break of {seconds:.2g} s was too long to go on"
-        if not self._motions.resume(self.time, self.sample.state):
+        if self._paused:
+            self._motions.resume(self.time - seconds, None)
+        elif not self._motions.resume(self.time, self.sample.state):
             return "The arm is too far from its path to go on"
         return ""

@@ -12,8 +12,8 @@ NEAR_SHARE = 0.75
 # While it coasted and braked, it covered at most this much of the path, in s.
 SEARCH_SECONDS = np.linspace(0.0, 0.3, 16)
 # Rejoining takes at least this long, and this long for a path at the velocity limit, in s.
-LEAST_SECONDS = 0.3
-FULL_SPEED_SECONDS = 0.75
+LEAST_SECONDS = 0.4
+FULL_SPEED_SECONDS = 1.25
 # The distance to the path closes at a mean of this share of the velocity limit.
 CLOSING_SHARE = 0.2
 
@@ -65,9 +65,15 @@ class Rejoin:
 
 
 def rejoined(
-    route: Route, left_at: float, time: float, state: JointState, limits: Limits
+    route: Route, left_at: float, time: float, state: JointState | None, limits: Limits
 ) -> Route | None:
-    """Return the route that leads on from the arm's state at `time`, or None if it is too far."""
+    """Return the route that leads on from the arm's state at `time`, or None if it is too far.
+
+    Without a state, it goes on exactly where it was left.
+    """
+    if state is None:
+        shift = time - left_at
+        return Route(tuple((start + shift, leg) for start, leg in route.legs), route.end + shift)
     start, last = route.legs[-1]
     if isinstance(last, Rejoin):
         # Otherwise each break would add a layer.

@@ -28,8 +28,8 @@ MAX_GAP_SECONDS = 0.1
 VELOCITY_LIMIT = 2.0
 # A path must be finished after a break this short, in s.
 SHORT_SECONDS = 0.5
-# The path speeds up, cruises and slows down, for these many seconds.
-RAMP_SECONDS, CRUISE_SECONDS = 0.3, 0.35
+# The arm rests, and then speeds up, cruises and slows down, for these many seconds.
+REST_SECONDS, RAMP_SECONDS, CRUISE_SECONDS = 0.12, 0.4, 0.35
 # An arm is watched for at least this long after a fault has begun, in s.
 WATCH_SECONDS = 0.6
 
@@ -110,7 +110,7 @@ def draw(seed: int, urdfs: Sequence[str]) -> tuple[ControllerSettings, float, tu
         seed=seed,
     )
     settings = settings.updated({"limits.velocity": VELOCITY_LIMIT, "joint_count": 7})
-    first = RAMP_SECONDS + rng.uniform(0.0, CRUISE_SECONDS / 2)
+    first = REST_SECONDS + RAMP_SECONDS + rng.uniform(0.0, CRUISE_SECONDS)
     # Our own failures are drawn twice as often, and most faults are short.
     faults = tuple(
         Fault(str(rng.choice((*FAULTS, *OURS))), time, math.exp(rng.uniform(-4.0, 0.0)))
@@ -159,6 +159,8 @@ def _simulate(
         closing(System(arm, plant, path.positions[0], Path(folder, "board"))) as system,
     ):
         system.start(rng)
+        while system.now < REST_SECONDS:
+            system.step()
         motion = arm.follow(path)
         return *_watch(system, motion, faults, rng), motion
 

@@ -82,7 +82,7 @@ def test_stale_states_brake_blind_and_the_path_goes_on_after_a_short_break(secon
     _, _, blind = cell.run(seconds, deaf=True)
     assert (cell.arm.mode, cell.arm.reason.cause) == (Mode.HOLDING, Cause.STALE_STATES)
     assert np.abs(cell.position - start).max() < 0.15
-    _, references, commands = cell.run(1.5)
+    _, references, commands = cell.run(1.7)
     assert np.abs(np.diff([blind[-1], *commands], axis=0)).max() < 4.0
     assert np.abs(np.diff(references, axis=0)).max() < 1.0 * cell.period
     assert (motion.done, cell.arm.breaks) == ((True, 1) if seconds <= 0.5 else (False, 0))

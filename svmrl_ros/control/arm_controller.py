@@ -113,7 +113,7 @@ class ArmController:
         Args:
             state: None if none has come, or if it has been given to `states` already. A state
                 that cannot be trusted counts as none, and the last torque stays. Once states
-                are stale, an estimate of the arm is braked.
+                are stale, the arm is braked without feedback.
             now: Your own clock in s. By default each call counts as one period.
         """
         self._check_order()

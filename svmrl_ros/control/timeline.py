@@ -3,7 +3,6 @@
 import math
 
 from svmrl_ros.control.motions import MotionQueue
-from svmrl_ros.control.safety.dead_reckoning import DeadReckoning
 from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.control.safety.state_stream import Sample, StateStream
 from svmrl_ros.control.safety.stopping import Stopping
@@ -51,7 +50,6 @@ class Timeline:
         """End a break, if there is one, without going back to any motion."""
         self.resumable = self._paused = False
         self._break_began: int | None = None
-        self._estimate: DeadReckoning | None = None
         self._blind_steps = 0
 
     def carry_on_from(self, sample: Sample) -> None:
@@ -98,17 +96,15 @@ class Timeline:
         return max(int((now - self._states.heard_at) / self._period + 1e-6) - done, 0)
 
     def advance_blind(self, now: float) -> JointState:
-        """Let the time pass on the caller's clock, and return the estimate of the arm."""
-        steps, command = self.blind_steps(now), self._limiter.command
-        assert command is not None
+        """Let the time pass on the caller's clock, and return where the braked arm should be."""
+        steps, first = self.blind_steps(now), not self._blind_steps
         self._blind_steps += steps
-        # After a long stall the estimate is worthless, and catching up would only take time.
+        # After a long stall an estimate is worthless, and catching up would only take time.
         self.steps = min(steps, round(2 * self._timeout / self._period))
         self.time += self.steps * self._period
-        if self._estimate is not None:
-            return self._estimate.advance(command, self.steps, self._period)
-        self._estimate, state = self._stopping.blind(self.time, command, self.steps)
-        return state
+        if first:
+            self._stopping.blind(self.time, self.steps)
+        return JointState(*self._motions.route.at(self.time)[:2])
 
     def begin_break(self, tracking: bool) -> None:
         """Note that a break has begun, unless one is under way."""

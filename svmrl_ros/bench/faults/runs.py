@@ -22,6 +22,7 @@ from svmrl_ros.motion.waypoints import Waypoints
 from svmrl_ros.sim.imperfect_plant import ImperfectPlant
 
 # Each cruising speed in rad/s, and how far in rad a failure of ours may then carry a joint.
+# A wrist that is catching up with its path is faster, and may go further in proportion.
 MAX_TRAVEL = {0.5: 0.15, 1.1: 0.3}
 MAX_GAP_SECONDS = 0.1
 # In rad/s, for every arm. Some URDFs allow less than the higher speed.
@@ -124,7 +125,6 @@ def run(seed: int, urdfs: Sequence[str]) -> Result:
     settings, speed, faults = draw(seed, urdfs)
     gap, travel, problems, motion = _simulate(settings, speed, faults)
     single = faults[0].name if len(faults) == 1 else ""
-    too_far = single in OURS and travel > MAX_TRAVEL[speed]
     lasting = single in _BREAKS and faults[0].seconds > SHORT_SECONDS
     given_up = single not in ("", "controller killed") and not (lasting or motion.done)
     if single not in OURS and "too far from its path" in str(motion.reason):
@@ -132,7 +132,7 @@ def run(seed: int, urdfs: Sequence[str]) -> Result:
     # With no time to learn, a light wrist passes a limit on some paths even if nothing fails.
     feasible = not given_up or _simulate(settings, speed, ())[3].done
     problems |= {f"did not finish: {motion.reason}"} if given_up and feasible else set()
-    problems |= {"moved too far"} if too_far else set()
+    problems -= set() if single in OURS else {"moved too far"}
     return Result(
         seed,
         "/".join(Path(settings.urdf).parts[-2:]),
@@ -162,7 +162,7 @@ def _simulate(
         while system.now < REST_SECONDS:
             system.step()
         motion = arm.follow(path)
-        return *_watch(system, motion, faults, rng), motion
+        return *_watch(system, motion, speed, faults, rng), motion
 
 
 @cache
@@ -183,7 +183,11 @@ def _path(arm: ArmController, speed: float, rng: np.random.Generator) -> Waypoin
 
 
 def _watch(
-    system: System, motion: MotionHandle, faults: Sequence[Fault], rng: np.random.Generator
+    system: System,
+    motion: MotionHandle,
+    speed: float,
+    faults: Sequence[Fault],
+    rng: np.random.Generator,
 ) -> tuple[float, float, set[str]]:
     """Run until the path is finished or the arm is held. Return the gap, travel and problems."""
     controller, limit = system.controller, system.controller.arm.limits.torque
@@ -197,7 +201,7 @@ def _watch(
         ]
     )
     gap = travel = answered_at = 0.0
-    overlap, left_at = 0, system.plant.true_state.position
+    overlap, left = 0, system.plant.true_state
     while system.now < end or (motion.running and controller.frozen_until < math.inf):
         if coming and system.now >= coming[0].time:
             FAULTS[coming[0].name](system, coming.pop(0).seconds, rng)
@@ -208,8 +212,11 @@ def _watch(
         answered_at = now if system.senders or silent or nobody else answered_at
         gap = max(gap, now - answered_at)
         if controller in system.senders and controller.arm.mode is Mode.TRACKING:
-            left_at = position
-        travel = max(travel, float(np.abs(position - left_at).max()))
+            left = system.plant.true_state
+        moved = np.abs(position - left.position)
+        travel = max(travel, float(moved.max()))
+        if (moved > MAX_TRAVEL[speed] * np.maximum(np.abs(left.velocity) / speed, 1.0)).any():
+            problems.add("moved too far")
         overlap = overlap + 1 if len(system.senders) > 1 else 0
         if overlap > 1:
             problems.add("two processes commanded")

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.motions import MotionQueue
-from svmrl_ros.control.safety.dead_reckoning import DeadReckoning
 from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.safety.stop_reason import Cause
 from svmrl_ros.control.terms.torque_sum import TorqueSum
@@ -74,24 +73,29 @@ class Stopping:
         self.from_state(time, state, self._terms.load)
         return np.nan_to_num(self._terms.model.torque, posinf=0.0, neginf=0.0) + self._terms.load
 
-    def blind(self, time: float, command: Vector, steps: int) -> tuple[DeadReckoning, JointState]:
-        """Brake an estimate of an arm whose last state is this many periods old, and return it."""
-        terms, period = self._terms, self._terms.context.period
+    def blind(self, time: float, steps: int) -> None:
+        """Brake without feedback an arm whose last state is this many periods old."""
+        terms, model, period = self._terms, self._model, self._terms.context.period
         state, load = terms.observation.state, terms.load
-
-        def estimate(state: JointState, load: Vector) -> DeadReckoning:
-            still = 0 * state.velocity
-            balance = terms.model.predict(state.position, still, still) + load
-            return DeadReckoning(self._model, self._settings.driver_adds_gravity, state, balance)
-
         # No joint can be seen to give way, so what came with the motion is taken for friction.
         resting = np.clip(self._resting_load, np.minimum(load, 0.0), np.maximum(load, 0.0))
         driving = self._moving(state) & (load * state.velocity > 0) & self._ever_rested
-        state = estimate(state, load).advance(command, steps, period)
         load = np.where(driving, resting, load)
-        self.from_state(time, state, load)
+
+        def bias(position: Vector, velocity: Vector) -> Vector:
+            added = model.gravity(position) if self._settings.driver_adds_gravity else 0.0
+            return model.bias(position, velocity) - added
+
+        # The last command has stayed on, and is taken to have given the planned acceleration.
+        position, velocity = state
+        inertia = model.inertia(position)
+        torque = inertia.dot(terms.observation.reference.acceleration) + bias(*state)
+        for _ in range(steps):
+            change = period * np.linalg.solve(inertia, torque - bias(position, velocity))
+            after = np.clip(velocity + change, *np.outer((-2, 2), self._limits.velocity))
+            position, velocity = position + period * (velocity + after) / 2, after
+        self.from_state(time, JointState(position, velocity), load)
         terms.start_hold(load, 0 * load)
-        return estimate(state, load), state
 
     def note_rest(self, time: float) -> None:
         """Keep the load of an arm that has come to rest, once for each rest."""

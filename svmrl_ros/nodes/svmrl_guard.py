@@ -44,13 +44,13 @@ class GuardedArm:
         board = Board(board_path(node.context.get_domain_id(), self.topic))
         self.handover = Handover(arm, board, time.monotonic(), orders.team)
 
-    def cycle(self) -> None:
+    def cycle(self, may_sleep: bool) -> None:
         """Look at the controller, and answer a state if the arm is ours."""
         handover = self.handover
         if handover.needs_states:
             now = self._states.pass_to(handover.arm)
         else:
-            time.sleep(handover.next_look(time.monotonic()))
+            time.sleep(handover.next_look(time.monotonic()) if may_sleep else 0.0)
             now = time.monotonic()
         if (torque := handover.command(now)) is not None:
             self._commands.publish(self._message.filled(torque))
@@ -83,8 +83,9 @@ class Guard:
         callbacks, chores, second = Callbacks(self._node, 0.1), Every(0.1), Every(1.0)
         self._announce.publish(Bool(data=False))
         while self._take_orders(chores.due() or not self._arms):
+            idle = not any(arm.handover.needs_states for arm in self._arms)
             for arm in self._arms:
-                arm.cycle()
+                arm.cycle(may_sleep=idle)
             self._follow_phase()
             callbacks.serve_if_due()
             if second.due():

@@ -55,7 +55,6 @@ class ArmController:
 
     Attributes:
         reason: Why it is holding or silent.
-        reference: That of the last command.
         episodes: The simulated episodes that the learners have seen.
         skipped_learning: Steps that left out learning, to be in time for the next state.
         breaks: How often it has carried on after a break.
@@ -80,7 +79,6 @@ class ArmController:
         self.motions = MotionQueue(self.planner, self.model, self.limits, background_planning)
         self.mode = Mode.INACTIVE
         self.reason: StopReason | None = None
-        self.reference: Reference
         self.episodes = self.skipped_learning = self.breaks = 0
         self._limiter = TorqueLimiter(self.limits, self.period)
         self._monitor = Monitor(self.limits, self.model, self.terms.pd)
@@ -135,9 +133,9 @@ class ArmController:
             present = timeline.advance_blind(self._now)
         else:
             return self.torque
-        self.reference = self._lookahead.reference(present, timeline.time)
+        reference = self._lookahead.reference(present, timeline.time)
         resting = self.mode is Mode.HOLDING or self.time >= self.motions.route.end
-        torque = self.terms.act(present, self.reference, resting)
+        torque = self.terms.act(present, reference, resting)
         if not math.isfinite(sum(torque.tolist())):
             self._halt(StopReason(Cause.NOT_FINITE, "the torque is not finite"))
             torque = self._stopping.after_bad_torque(self.time, present)
@@ -170,19 +168,26 @@ class ArmController:
             self._place_other_joints()
         self._lookahead.prepare(observation.state, self.time + self.period)
 
-    def activate(self, state: Measurement | None = None, acting: Vector | None = None) -> None:
+    def activate(
+        self,
+        state: Measurement | None = None,
+        acting: Vector | None = None,
+        now: float | None = None,
+    ) -> None:
         """Start to track, holding the pose that the arm is in. This also ends a stop.
 
         Args:
             state: By default the newest that `states` has.
             acting: The torque that the driver applies now, if somebody else has sent one.
+            now: As for `command`.
         """
         if acting is not None and not plausible(acting := self.model.vector("acting", acting)):
             raise InputError(f"acting: {acting} is no torque. Give None if it is not known.")
+        self._now = self._now if now is None else now
         if state is not None:
-            if self.mode is Mode.INACTIVE:
-                self.states.restart()
-            self.states.push_measurement(state, self._now)
+            self.states.push_measurement(state, self._now, afresh=True)
+        elif self.mode is Mode.INACTIVE and self.states.latest and not self.states.waiting:
+            raise CallOrderError("the last state is old. Give activate() a new one.")
         self._take_arm(acting, None)
         self.motions.abort(StopReason(Cause.CANCELLED, "the controller was activated anew"))
         self.mode, self.reason = Mode.TRACKING, None
@@ -205,6 +210,10 @@ class ArmController:
         if not self.active:
             because = f" ({self.reason})" if self.reason else ""
             raise CallOrderError(f"the controller is {self.mode.value}{because}. Activate it.")
+        if repeats < 1 or not math.isfinite(start or 0.0):
+            raise InputError(
+                f"repeats must be at least 1 and start a time, not {repeats} and {start}."
+            )
         if start is not None:
             start += self.time - self.timeline.sample.stamp * 1e-9
         handle = self.motions.add(path, start, repeats, queue)
@@ -275,6 +284,13 @@ class ArmController:
         if self._limiter.command is None:
             raise CallOrderError("there is no torque before the first command().")
         return self._limiter.command
+
+    @property
+    def reference(self) -> Reference:
+        """Where the arm should have been at the last command."""
+        if not hasattr(self.terms, "observation"):
+            raise CallOrderError("there is no reference before activate().")
+        return self.terms.observation.reference
 
     @property
     def active(self) -> bool:

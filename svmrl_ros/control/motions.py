@@ -154,7 +154,7 @@ class MotionQueue:
             result = Future()
             try:
                 result.set_result(self._route_for(*arguments, time))
-            except InputError as error:
+            except Exception as error:
                 result.set_exception(error)
         self._job = _Job(request, self.route, time, result)
 
@@ -172,7 +172,7 @@ class MotionQueue:
         else:
             duration = getattr(path, "duration", math.inf)
         if request.start is not None:
-            advice = "by the joint states' clock. A zero stamp means now."
+            advice = "by the joint states' clock. In a message, a zero stamp means now."
             if request.start + duration < time - 1.0:
                 raise InputError(f"its stamp makes it end in the past, {advice}")
             if request.start > time + MAX_WAIT_SECONDS:
@@ -180,14 +180,16 @@ class MotionQueue:
             time = max(request.start, time)
         if isinstance(path, Waypoints):
             return planner.plan(path, base.at(time), time, bounds)
-        return planner.join(path, duration, base.at(time), time, bounds)
+        return planner.join_and_stop(path, duration, base.at(time), time, bounds)
 
     def _adopt(self, job: _Job, time: float) -> bool:
         self._job, request = None, job.request
         try:
             route = job.result.result()
-        except InputError as error:
-            request.handle.reason = StopReason(Cause.REJECTED, str(error))
+        # A caller's own path may raise anything, which must not end the control loop.
+        except Exception as error:
+            message = str(error) if isinstance(error, InputError) else f"the path raised {error!r}"
+            request.handle.reason = StopReason(Cause.REJECTED, message)
             return False
         if route.legs[0][0] < time or self.route is not job.base:
             self._plan(request, time, PLANNING_LEAD_SECONDS + 1.5 * min(time - job.time, 10.0))

@@ -14,7 +14,8 @@ MAX_BREAK_SECONDS = 0.55
 # A gap in the states is taken for one of many if another ended within this time, in s.
 ISOLATED_GAP_SECONDS = 0.25
 # The PD loop is never softened for longer gaps than this, in s.
-MAX_GAP_SECONDS = 0.2
+MAX_GAP_SECONDS = 0.25
+MAX_BREAKS_IN_A_ROW = 3
 # A break in which no more periods than this pass on the states' clock is a pause.
 PAUSE_STEPS = 3
 
@@ -42,7 +43,7 @@ class Timeline:
         self._stopping, self._motions = stopping, motions
         self._period, self._timeout = terms.context.period, terms.context.settings.state_timeout
         self.time, self.steps, self.missed_states = 0.0, 1, 0
-        self._gap_at = -math.inf
+        self._gap_at, self._in_a_row = -math.inf, 0
         self.sample: Sample
         self.forget_break()
 
@@ -60,11 +61,13 @@ class Timeline:
         """Count from zero at this state, unless a break is under way."""
         if self._break_began is None:
             self.time, self._gap_at = 0.0, -math.inf
+        self._in_a_row = 0
         self.carry_on_from(sample)
 
     def ends_break(self, sample: Sample) -> bool:
         """Tell whether a state comes after a break, also after one that nobody has noticed."""
-        return self._break_began is not None or sample.time - self.sample.time > self._timeout * 1e9
+        gap = (sample.time - self.sample.time) * 1e-9
+        return self._break_began is not None or gap > max(self._timeout, self._bearable_gap())
 
     def advance(self, sample: Sample) -> None:
         """Let the time pass until a state. After a break, start to brake from that state."""
@@ -81,6 +84,9 @@ class Timeline:
         else:
             pd.allow_for_gap(min(self.steps * self._period, MAX_GAP_SECONDS))
         if broken:
+            self._in_a_row = (
+                self._in_a_row + 1 if self.time - self._gap_at <= ISOLATED_GAP_SECONDS else 1
+            )
             self.steps, self.time = 1, self.time + self._period
             self.carry_on_from(sample)
             self._stopping.from_state(self.time, sample.state, self._terms.load)
@@ -93,7 +99,16 @@ class Timeline:
         done = self._blind_steps
         if not self._states.stale(now) or (done and self.time >= self._stopping.settled_at):
             return 0
-        return max(int((now - self._states.heard_at) / self._period + 1e-6) - done, 0)
+        silence = now - self._states.heard_at
+        return max(int(silence / self._period + 1e-6) - done, 0) * (silence > self._bearable_gap())
+
+    def _bearable_gap(self) -> float:
+        """Return the seconds without a state that start no break, beyond the timeout.
+
+        Each break brakes anew from the arm's speed, so a series of them would never stop it.
+        """
+        series = self._in_a_row >= MAX_BREAKS_IN_A_ROW and self._terms.pd.undersampled
+        return MAX_GAP_SECONDS if series else 0.0
 
     def advance_blind(self, now: float) -> JointState:
         """Let the time pass on the caller's clock, and return where the braked arm should be."""
@@ -119,6 +134,8 @@ class Timeline:
         seconds = (self.sample.time - self._break_began) * 1e-9 - grace
         if seconds > MAX_BREAK_SECONDS:
             return f"The break of {seconds:.2g} s was too long to go on"
+        if self._in_a_row >= MAX_BREAKS_IN_A_ROW and not self._paused:
+            return "One break follows another"
         if self._paused:
             self._motions.resume(self.time - seconds, None)
         elif not self._motions.resume(self.time, self.sample.state):

@@ -27,7 +27,7 @@ class Measurement(NamedTuple):
 
     time: float
     position: Sequence[float] | Vector
-    velocity: Sequence[float] | Vector = ()
+    velocity: Sequence[float] | Vector | None = None
 
 
 class Reference(NamedTuple):

@@ -1,7 +1,7 @@
 """From waypoints to a route that joins the present one smoothly and passes no limit."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Bounds, Limits, LimitSettings
 from svmrl_ros.model.state import JointState, Motion, Reference
-from svmrl_ros.motion.route import Route
+from svmrl_ros.motion.route import Braking, Route
 from svmrl_ros.motion.trajectory import Trajectory, Waypoints, interpolate, transition
 from svmrl_ros.motion.waypoints import MIN_INTERVAL
 
@@ -24,6 +24,17 @@ MAX_SWING = 0.02
 CHECK_SECONDS = 0.05
 MAX_CHECKS = 20_000
 _ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class _CallersMotion:
+    """Takes lists for arrays, and names a reference of the wrong size."""
+
+    motion: Motion
+    model: ArmModel
+
+    def at(self, time: float) -> Reference:
+        return Reference(*(self.model.vector("the path", row) for row in self.motion.at(time)))
 
 
 class Planner:
@@ -75,6 +86,19 @@ class Planner:
         approach = self._approach(start, goal._replace(acceleration=0 * goal.acceleration), bounds)
         arrival = time + approach.duration
         return Route(((time, approach), (arrival, motion)), arrival + duration)
+
+    def join_and_stop(
+        self, motion: Motion, duration: float, start: Reference, time: float, bounds: Bounds
+    ) -> Route:
+        """Return `join`'s route for a caller's own motion, braked where its duration ends."""
+        motion = _CallersMotion(motion, self.model)
+        route = self.join(motion, duration, start, time, bounds)
+        if duration == math.inf:
+            return route
+        last = JointState(*motion.at(duration)[:2])
+        seconds = self._limits.braking_time(last)
+        end = route.end + seconds * bool(last.velocity.any())
+        return Route((*route.legs, (route.end, Braking(last, seconds))), end)
 
     def plan_from_start(self, waypoints: Waypoints) -> Trajectory:
         """Return the path for an arm that is at its start, or raise `InputError`."""

@@ -97,6 +97,9 @@ class Guard:
     def _in_phase(self, *phases: Phase) -> list[GuardedArm]:
         return [arm for arm in self._arms if arm.handover.phase in phases]
 
+    def _held(self) -> list[GuardedArm]:
+        return [arm for arm in self._arms if arm.handover.responsible(time.monotonic())]
+
     def _take_orders(self, look: bool) -> bool:
         """Take on a new controller and drop a finished one. Tell whether to go on."""
         for arm in self._in_phase(Phase.FINISHED):
@@ -126,7 +129,7 @@ class Guard:
             shield_loop(self._node, Priority.GUARD)
 
     def _follow_phase(self) -> None:
-        holding, interrupts = self._in_phase(Phase.COMMANDING), self._signals.interrupts
+        holding, interrupts = self._held(), self._signals.interrupts
         if bool(holding) != self._engaged:
             self._engaged = bool(holding)
             self._announce.publish(Bool(data=self._engaged))
@@ -145,13 +148,14 @@ class Guard:
             self._log.warn(f"Holding the arm. {hand_back_advice(self._node)}")
 
     def _show_status(self) -> None:
-        for arm in self._in_phase(Phase.COMMANDING):
+        for arm in self._held():
             now, reason = self._node.get_clock().now().nanoseconds, arm.handover.arm.reason
+            reason = reason or CONTROLLER_LOST
             values = {"mode": "holding", "reason": reason}
             self._diagnostics.publish(now, ERROR, f"holding: {reason}", values)
 
     def _release(self) -> None:
-        for arm in self._in_phase(Phase.COMMANDING):
+        for arm in self._held():
             arm.handover.release(time.monotonic())
 
     def _on_release(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

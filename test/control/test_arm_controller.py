@@ -1,6 +1,7 @@
 """The order of calls, the motions' handles, and what no sequence of calls may do."""
 
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -23,6 +24,13 @@ from svmrl_ros import (
 from svmrl_ros.control.settings import RECIPES, ControllerSettings
 
 REST = Measurement(0.0, [0.0], [0.0])
+
+
+class Ramp:
+    duration = 1.0
+
+    def at(self, time):
+        return [0.3 * time], [0.3], [0.0]
 
 
 @pytest.fixture
@@ -75,6 +83,8 @@ def test_calls_in_the_wrong_order_name_the_call_that_is_missing(urdf):
         (lambda arm: arm.activate(Measurement(0.0, [0, 0])), "position: give one number for each"),
         (lambda arm: arm.activate(REST, [np.nan]), "acting"),
         (lambda arm: (arm.activate(REST), arm.follow(Waypoints([1], [0.1]))), "a row with one"),
+        (lambda arm: (arm.activate(REST), arm.follow(Ramp(), repeats=0)), "at least 1"),
+        (lambda arm: (arm.activate(REST), arm.follow(Ramp(), np.nan)), "start a time"),
         (lambda arm: (arm.activate(REST), arm.follow([[0.1]])), "a path is Waypoints"),
     ],
 )
@@ -133,6 +143,50 @@ def test_every_handle_ends_with_the_reason(cell, end, cause, mode):
     assert [motion.reason.cause for motion in motions] == [cause, cause]
     assert not any(motion.running or motion.done for motion in motions)
     assert cell.arm.mode is mode
+
+
+def test_a_path_of_ones_own_is_braked_where_its_duration_ends(cell):
+    motion = cell.arm.follow(Ramp())
+    cell.run(3.0)
+    assert motion.done
+    assert cell.position == pytest.approx(0.3 + 0.3 * 0.06, abs=1e-3)
+
+
+def test_a_queued_path_that_raises_is_rejected_and_the_loop_goes_on(cell):
+    first, broken = cell.follow([0.5], [[0.1]]), cell.arm.follow(lambda: 1 / 0, queue=True)
+    cell.run(0.6)
+    assert (first.done, broken.reason.cause) == (True, Cause.REJECTED)
+    assert "ZeroDivisionError" in broken.reason.message
+
+
+def test_activation_takes_the_state_that_it_is_given_after_any_pause(urdf):
+    arm = ArmController.from_urdf(urdf)
+    arm.activate(REST)
+    arm.command(REST)
+    arm.learn()
+    arm.stop()
+    with pytest.raises(InputError, match="not finite"):
+        arm.activate(Measurement(5.0, [np.nan], [0.0]))
+    arm.activate(moved := Measurement(5.0, [0.25], [0.0]))
+    assert arm.command(moved) == pytest.approx(0.0)
+    assert arm.reference.position == pytest.approx(0.25)
+    arm.deactivate()
+    with pytest.raises(CallOrderError, match="a new one"):
+        arm.activate()
+
+
+def test_a_stall_of_a_loop_without_a_clock_is_a_break(urdf):
+    arm, position, velocity = ArmController.from_urdf(urdf), np.zeros(1), np.zeros(1)
+    arm.activate(REST)
+    motion = arm.follow(Waypoints([2.0], [[0.8]]))
+    for step in range(1500):
+        if not 500 < step < 600:
+            torque = arm.command(Measurement(step / 500, position, velocity))
+            arm.learn()
+        velocity += 0.002 * torque / 0.5
+        position += 0.002 * velocity
+        assert velocity > -1e-3
+    assert (motion.done, arm.breaks) == (True, 1)
 
 
 def test_a_holding_controller_takes_no_route(cell):
@@ -249,7 +303,8 @@ def test_no_sequence_of_events_gives_a_torque_past_a_limit(controller, events):
             except InputError:
                 continue
         elif kind in ("stop", "cancel", "activate"):
-            getattr(arm, kind)()
+            with suppress(InputError):
+                getattr(arm, kind)()
         commands.append(arm.command(state, now))
         regular.append(not arm.terms.pd.undersampled)
         arm.learn()

@@ -134,6 +134,11 @@ class Handover:
         newer = any(other.started > self._started for other in self.guards(now))
         return newer and self.phase is not Phase.COMMANDING
 
+    def responsible(self, now: float) -> bool:
+        """Tell whether the arm is ours, or would be if only the driver sent a state."""
+        waiting = now - self._lost_since > self.arm.settings.state_timeout
+        return self.phase is Phase.COMMANDING or waiting
+
     @property
     def in_service(self) -> bool:
         """Whether this guard holds the arm, or has a controller that is alive."""

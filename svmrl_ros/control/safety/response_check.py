@@ -14,21 +14,23 @@ from svmrl_ros.model.limits import Limits
 # Feedback may grow by these shares of the torque limit without proof that the arm feels it.
 RESTING_SHARE = 0.25
 MOVING_SHARE = 0.5
-# No friction is taken to keep every encoder at its very count against this share.
-DEAD_SHARE = 0.15
-# A controller that holds a position seldom accelerates this hard, in rad/s². A load or a push does.
-PROOF_ACCELERATION = 4.0
-# On a heavy joint, this share of what the resting bound would give is proof too.
-PROOF_SHARE = 0.3
-# The seconds over which an acceleration is measured, feedback is bounded, and it is withdrawn.
+# It also gets this many times the torque that would cancel the arm's acceleration against it.
+CATCHING_GAIN = 2.0
+# No friction is taken to keep every encoder at its very count while feedback grows by this share.
+BREAKAWAY_SHARE = 0.35
+# The seconds over which an acceleration is measured, and feedback is bounded before a test.
 WINDOW_SECONDS = 0.02
 BOUNDED_SECONDS = 0.06
-WITHDRAWN_SECONDS = 0.05
-# An arm at rest that has been displaced by this many rad has this many seconds to give way by this
-# many rad, once the feedback is withdrawn.
+# In a test, feedback fades for these many seconds, and the arm then has half as long again.
+FADE_SECONDS = 0.05
+RESTING_FADE_SECONDS = 0.17
+# An arm gives way if it gains this many rad/s, or what this share of a torque limit gives it in
+# `WINDOW_SECONDS`. From rest, it does if it moves by this many rad.
+GIVE_WAY_SPEED = 0.08
+GIVE_WAY_SHARE = 0.075
+GIVE_WAY_TRAVEL = 0.002
+# An arm at rest is tested once it has been moved this many rad from its reference.
 DISPLACED = 0.02
-RESTING_TEST_SECONDS = 0.25
-GIVE_WAY = 0.002
 
 
 class ResponseCheck:
@@ -36,7 +38,7 @@ class ResponseCheck:
 
     No driver says that it ignores us. Against brakes or another controller, feedback would grow
     to the torque limit, and throw the arm when the driver switches to us. A load asks for as much,
-    but an arm under a load gives way at once when the feedback goes, and an ignored one does not.
+    but an arm under a load gives way as soon as the feedback fades, and an ignored one does not.
 
     Attributes:
         suspect: The last verdict was that the arm does not obey, and it has not yet come to rest.
@@ -46,16 +48,20 @@ class ResponseCheck:
 
     def __init__(self, limits: Limits, model: ArmModel, pd: ProportionalDerivative) -> None:
         self._model, self._pd, self._limit = model, pd, limits.torque
-        self._least_bound = DEAD_SHARE * limits.torque
-        self._history: deque[tuple[float, Vector, Vector]] = deque()
+        self._least_bound = RESTING_SHARE * limits.torque
+        # The last steps: each one's time, observation and demand.
+        self._history: deque[tuple[float, Observation, Vector]] = deque()
         self._withdrawn: Vector | None = None
         self.suspect, self.joint, self.tested_at_rest = False, 0, False
         self.restart()
 
     def restart(self) -> None:
         """Start anew, because the reference has been put where the arm is."""
-        self._base = self._last_error = np.zeros(len(self._limit))
-        self._least_error: Vector | None = None
+        # The feedback that the arm is known to feel.
+        self._proven = np.zeros(len(self._limit))
+        self._least_error: Vector | None = self._proven
+        self._stuck_from: tuple[float, Observation, Vector] | None = None
+        self._history.clear()
         self._end_test()
 
     def ignored(self, time: float, observation: Observation, still: bool) -> bool:
@@ -64,98 +70,114 @@ class ResponseCheck:
         Args:
             still: The arm has not moved for a while.
         """
-        history = self._history
-        history.append((time, *observation.state))
+        history, demand = self._history, self._pd.demand
+        previous = history[-1] if history else (time, observation, demand)
+        history.append((time, observation, demand))
         while len(history) > 2 and time - history[1][0] >= WINDOW_SECONDS:
             history.popleft()
         if self._withdrawn is not None:
             return self._judge(time, observation)
-        demand, resting = self._pd.demand, not observation.reference.velocity.any()
+        resting = _same(observation.reference.position, previous[1].reference.position)
+        if resting or not _same(observation.state.position, previous[1].state.position):
+            self._stuck_from = None
+        elif self._stuck_too_hard(time, previous):
+            self.suspect, self.tested_at_rest = True, False
+            return True
         if not resting:
             self._least_error = None
         elif self._least_error is None:
-            self._least_error = np.abs(self._last_error)
-            self._base = self._base if self.suspect or self._base.any() else self._pd.mean
+            self._least_error, self._proven = np.abs(previous[1].error), self._pd.mean
         elif still and self._displaced(observation.error, self._least_error):
-            self._base = 0 * demand
+            self._proven = 0 * demand
             self._withdraw(time, observation, at_rest=True)
             return False
-        self._last_error = observation.error
-        if self._pd.bound is None and not np.count_nonzero(np.abs(demand) > self._least_bound):
-            self._base = 0 * demand if resting and self._base.any() else self._base
-            return False
-        return self._limit_feedback(time, observation, resting)
+        if self._pd.bound is not None or np.count_nonzero(np.abs(demand) > self._least_bound):
+            share = RESTING_SHARE if resting else MOVING_SHARE
+            return self._limit_feedback(time, observation, share)
+        return False
+
+    def _stuck_too_hard(self, time: float, previous: tuple[float, Observation, Vector]) -> bool:
+        """Tell whether the brakes must be on or the states dead, since not one encoder counts."""
+        since, _, demand = self._stuck_from = self._stuck_from or previous
+        now = self._pd.demand
+        growth = (np.abs(now) - np.maximum(np.sign(now) * demand, 0.0)) / self._limit
+        self.joint = int(growth.argmax())
+        return time - since > 2 * WINDOW_SECONDS and growth[self.joint] > BREAKAWAY_SHARE
 
     def _displaced(self, error: Vector, least: Vector) -> bool:
         size = np.abs(error)
         self._least_error = least = np.minimum(least, size)
         return self.suspect or bool((size - least > DISPLACED * self._model.scales).any())
 
-    def _limit_feedback(self, time: float, observation: Observation, resting: bool) -> bool:
-        demand = self._pd.demand
-        self._base = np.clip(self._base, np.minimum(demand, 0.0), np.maximum(demand, 0.0))
-        shares = np.abs(demand - self._base) / self._limit
-        self.joint = int(shares.argmax())
-        # Not one encoder has moved by a single step, so the brakes are on or the states are dead.
-        dead = not resting and np.array_equal(self._history[0][1], observation.state.position)
-        share = DEAD_SHARE if dead else RESTING_SHARE if resting else MOVING_SHARE
-        if shares[self.joint] <= share:
+    def _limit_feedback(self, time: float, observation: Observation, share: float) -> bool:
+        """Bound the feedback, and tell whether the reference should move to the arm."""
+        pd, demand = self._pd, self._pd.demand
+        self._proven = np.clip(self._proven, np.minimum(demand, 0.0), np.maximum(demand, 0.0))
+        extra = demand - self._proven
+        if pd.undersampled:
+            self._proven = demand
+        if pd.undersampled or (np.abs(extra) <= share * self._limit).all():
             self._end_test()
-        elif self._pd.undersampled or self._accelerates(observation.state.position):
-            self._prove()
-        elif self._pd.bound is None:
-            self._pd.bound, self._since = (self._base, share * self._limit), time
-        elif dead and time - self._since > WINDOW_SECONDS:
-            self.suspect, self.tested_at_rest = True, False
-            return True
-        elif time - self._since > BOUNDED_SECONDS:
+            return False
+        # The torque that shows in the arm's acceleration, positive where that is our way.
+        shown = np.sign(extra) * self._model.inertia(observation.state.position).dot(
+            self._acceleration()
+        )
+        worst = (np.abs(extra) / self._limit).argmax()
+        braking = bool(shown[worst] > share / 3 * self._limit[worst])
+        if pd.bound is None or braking:
+            self._since = time
+        pd.bound = self._proven, share * self._limit + CATCHING_GAIN * np.maximum(-shown, 0.0)
+        if time - self._since > BOUNDED_SECONDS:
             self._withdraw(time, observation, at_rest=False)
-        return False
+        # The driver may just have switched to us. The arm is to stop, and not to spring back.
+        return braking and self.suspect
 
     def _acceleration(self) -> Vector:
-        (then, _, before), (now, _, after) = self._history[0], self._history[-1]
-        return (after - before) / max(now - then, WINDOW_SECONDS)
-
-    def _proof_acceleration(self, position: Vector) -> Vector:
-        heavy = PROOF_SHARE * RESTING_SHARE * self._limit / self._model.inertia(position).diagonal()
-        return np.minimum(PROOF_ACCELERATION * self._model.scales, heavy)
-
-    def _accelerates(self, position: Vector) -> bool:
-        return bool((np.abs(self._acceleration()) > self._proof_acceleration(position)).any())
+        (then, before, _), (now, after, _) = self._history[0], self._history[-1]
+        return (after.state.velocity - before.state.velocity) / max(now - then, WINDOW_SECONDS)
 
     def _withdraw(self, time: float, observation: Observation, at_rest: bool) -> None:
-        self._withdrawn = self._pd.torque - self._base
+        self._withdrawn = self._pd.torque - self._proven
         self.joint = int((np.abs(self._withdrawn) / self._limit).argmax())
-        self._pd.bound = self._base, np.zeros(len(self._limit))
         self._since, self.tested_at_rest = time, at_rest
         self._before = observation.state, self._acceleration()
+        self._pd.bound = self._pd.torque, np.zeros(len(self._limit))
 
     def _judge(self, time: float, observation: Observation) -> bool:
         assert self._withdrawn is not None
         (position, velocity), acceleration = self._before
-        state, elapsed = observation.state, time - self._since
+        state, elapsed, model = observation.state, time - self._since, self._model
         direction = -np.sign(self._withdrawn)
         if self.tested_at_rest:
             self.suspect = False
-            gave_way = direction * (state.position - position) > GIVE_WAY * self._model.scales
+            gave_way = direction * (state.position - position) > GIVE_WAY_TRAVEL * model.scales
         else:
-            gained = direction * (state.velocity - velocity - elapsed * acceleration)
-            gave_way = gained > WINDOW_SECONDS * self._proof_acceleration(position)
+            heavy = (
+                GIVE_WAY_SHARE * WINDOW_SECONDS * self._limit / model.inertia(position).diagonal()
+            )
+            # Another controller that stops slowing the arm down must not look like giving way.
+            expected = np.maximum(direction * acceleration, 0.0) * elapsed
+            gained = direction * (state.velocity - velocity) - expected
+            gave_way = gained > np.minimum(GIVE_WAY_SPEED * model.scales, heavy)
         if gave_way.any():
-            self._last_error = observation.error
-            self._prove()
+            self._proven, self.suspect = self._pd.demand, False
+            self._least_error = np.abs(observation.error) if self._least_error is not None else None
+            self._end_test()
             return False
-        seconds = RESTING_TEST_SECONDS if self.tested_at_rest else WITHDRAWN_SECONDS
-        failed = elapsed > seconds + self._pd.joints.delay * self._pd.joints.period
+        seconds = RESTING_FADE_SECONDS if self.tested_at_rest else FADE_SECONDS
+        left = max(1 - elapsed / seconds, 0.0)
+        self._pd.bound = self._proven + left * self._withdrawn, np.zeros(len(self._limit))
+        failed = elapsed > 1.5 * seconds + self._pd.joints.delay * self._pd.joints.period
         self.suspect |= failed and not self.tested_at_rest
         return failed
-
-    def _prove(self) -> None:
-        self._base, self.suspect = self._pd.demand, False
-        self._least_error = None
-        self._end_test()
 
     def _end_test(self) -> None:
         self._pd.bound = None
         self._withdrawn = None
         self._since = -math.inf
+
+
+def _same(one: Vector, other: Vector) -> bool:
+    # At this size Python is quicker than NumPy.
+    return one.tolist() == other.tolist()

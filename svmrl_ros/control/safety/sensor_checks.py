@@ -20,6 +20,11 @@ FIRST_TRAVEL = 0.0005
 # this many rad/s do not count, since a joint at rest may report them for ever.
 UNSEEN_TRAVEL = 0.01
 VELOCITY_OFFSET = 0.05
+# A position is never taken to be repeated for longer than this, in s, as a driver's habit.
+LONGEST_REPEAT = 0.05
+# A pace is steady if this many steps are all above this many rad/s, this many encoder counts,
+# and this share of the largest of them.
+STEADY_STEPS, STEADY_SPEED, STEADY_COUNTS, STEADY_SHARE = 4, 0.05, 2.5, 0.6
 # An arm that went from moving to standing at once is believed after this many ns: it was braked.
 SUDDEN_STOP = 1_000_000_000
 
@@ -36,9 +41,13 @@ class SensorChecks:
         self._history: deque[tuple[int, Vector]] = deque()
         self._never_moved = np.ones(len(model.joints), dtype=bool)
         self._first = np.zeros(len(model.joints))
-        self._unseen: Vector | None = None
+        # For each joint whose position stands still, how far and how long it should have moved.
+        self._unseen: tuple[Vector, Vector] | None = None
+        self._usual = 0.0
         self._frozen_at = -math.inf
-        self._standing: float | None = None
+        self._steps: deque[tuple[int, Vector]] = deque(maxlen=STEADY_STEPS)
+        self._count = np.full(len(model.joints), np.inf)
+        self._dead_since: Vector | None = None
         self.without_velocity = ~self._never_moved
 
     def remember(self, time: int, position: Vector) -> None:
@@ -52,6 +61,7 @@ class SensorChecks:
     def forget(self) -> None:
         """Drop the positions so far, which are too old to say how the arm moves now."""
         self._history.clear()
+        self._steps.clear()
 
     def estimated_velocity(self) -> Vector:
         """Return the slope of the recent positions, which is zero after only one."""
@@ -84,36 +94,42 @@ class SensorChecks:
             return velocity
         return np.where(self.without_velocity, self.estimated_velocity(), velocity)
 
-    def repeated(self, travel: Vector) -> bool:
-        """Tell whether every position is the same as before, although the arm was clearly moving.
+    def stopped_dead(self, travel: Vector) -> bool:
+        """Tell whether a position that moved at a steady pace has stayed exactly the same since.
+
+        No friction does that. Its steps must be of several counts, or a coarse encoder would.
 
         Args:
             travel: The change of the positions since the state before.
         """
-        if np.count_nonzero(travel) or len(self._history) < 3:
-            self._standing = None
-            return False
-        if self._standing is None:
-            (start, oldest), (_, earlier), (end, last) = (self._history[i] for i in (0, -3, -2))
-            # Up to the state before the last too, so that a single jump does not count.
-            covered = np.minimum(np.abs(last - oldest), 2 * np.abs(earlier - oldest)) / self._scales
-            moving = covered.max() * CLEAR_WINDOW > CLEAR_TRAVEL * max(
-                end - start, CLEAR_WINDOW / 2
+        steps, now = self._steps, self._history[-1][0]
+        if 0.0 not in travel.tolist():
+            self._dead_since = None
+        elif len(steps) == steps.maxlen:
+            sizes = np.abs([step for _, step in steps]) / self._scales
+            self._count = np.minimum(self._count, np.where(sizes > 0, sizes, np.inf).min(axis=0))
+            least = np.maximum(
+                STEADY_SPEED * 1e-9 * (now - steps[-1][0]), STEADY_COUNTS * self._count
             )
-            self._standing = end if moving and end - start < 3 * CLEAR_WINDOW else -math.inf
-        return self._history[-1][0] - self._standing < SUDDEN_STOP
+            steady = sizes.min(axis=0) > np.maximum(least, STEADY_SHARE * sizes.max(axis=0))
+            earlier = -np.inf if self._dead_since is None else self._dead_since
+            self._dead_since = np.where(travel == 0, np.where(steady, now, earlier), -np.inf)
+        steps.append((now, travel))
+        return self._dead_since is not None and now - self._dead_since.max() < SUDDEN_STOP
 
     def frozen(self, travel: Vector, velocity: Vector) -> bool:
-        """Tell whether a position stands still, although its own velocity says that it moves."""
-        if 0.0 not in travel.tolist() or len(self._history) < 2:
-            self._unseen = None
+        """Tell whether a position stands still for unusually long, while its velocity is not 0."""
+        if (self._unseen is None and 0.0 not in travel.tolist()) or len(self._history) < 2:
             return False
-        seconds = min(self._history[-1][0] - self._history[-2][0], CLEAR_WINDOW) * 1e-9
-        rates = velocity / self._scales
+        now, rates, same = self._history[-1][0], velocity / self._scales, travel == 0
         moving = np.abs(rates) > VELOCITY_OFFSET
-        before = 0.0 if self._unseen is None else self._unseen
-        self._unseen = (travel == 0) * (before + seconds * rates * moving)
-        frozen, now = np.abs(self._unseen) > UNSEEN_TRAVEL, self._history[-1][0]
+        seconds = moving * min(now - self._history[-2][0], CLEAR_WINDOW) * 1e-9
+        distance, duration = self._unseen or (0 * rates, 0 * rates)
+        # A driver may sample more slowly than it publishes.
+        self._usual = max(self._usual, min(float((duration * ~same).max()), LONGEST_REPEAT))
+        distance, duration = same * (distance + seconds * rates), same * (duration + seconds)
+        self._unseen = (distance, duration) if same.any() else None
+        frozen = (np.abs(distance) > UNSEEN_TRAVEL) & (duration > 2 * self._usual)
         self._frozen_at = now if (frozen & moving).any() else self._frozen_at
         return bool(frozen.any()) and now - self._frozen_at < SUDDEN_STOP
 

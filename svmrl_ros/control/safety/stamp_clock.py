@@ -8,6 +8,9 @@ MEMORY = 500
 ROUNDING = 10
 # Below this speed, in rad/s, the arm's travel says nothing about the time that has passed.
 LEAST_SPEED = 0.05
+# A stamp ahead by less than this many ns is true if the arm has also jumped by this many rad.
+LONGEST_STALL = 60e9
+JUMP = 0.003
 
 
 class StampClock:
@@ -44,7 +47,9 @@ class StampClock:
         silent = waited > self._timeout / 2
         if gap == 0:
             return False
-        if not 0 < gap <= self._timeout + (2 * waited if silent else 0):
+        if self._timeout < gap < LONGEST_STALL and _jumped(travel, velocity, self._period):
+            pass  # The caller has stalled, and may have no clock of its own to tell us so.
+        elif not 0 < gap <= self._timeout + (2 * waited if silent else 0):
             odd, self._odd = self._odd, stamp
             if not silent and (odd is None or not 0 < stamp - odd <= self._timeout):
                 return False
@@ -89,3 +94,8 @@ class StampClock:
         # A share near 0 or 1 is taken as that, so that its own noise does not come through.
         share = self._confirmed / self._evidence if self._evidence > 0 else 0.0
         return self._jitter * min(max(1.5 - 2 * share, 0.0), 1.0)
+
+
+def _jumped(travel: Vector, velocity: Vector, period: float) -> bool:
+    """Tell whether the arm has gone further than it could in a few periods."""
+    return bool((abs(travel) > JUMP + 4e-9 * period * abs(velocity)).any())

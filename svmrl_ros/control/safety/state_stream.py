@@ -13,6 +13,7 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.control.safety.joint_merger import JointMerger
 from svmrl_ros.control.safety.sensor_checks import SensorChecks, plausible
 from svmrl_ros.control.safety.stamp_clock import StampClock
+from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.state import JointState, Measurement
 
@@ -82,13 +83,25 @@ class StateStream:
         if (whole := self.merger.merge(stamp, names, position, velocity)) is not None:
             self.push(*whole, now)
 
-    def push_measurement(self, state: Measurement, now: float) -> None:
-        """Take in a state from a user's own driver, which may reuse its arrays."""
+    def push_measurement(self, state: Measurement, now: float, afresh: bool = False) -> None:
+        """Take in a state from a user's own driver, which may reuse its arrays.
+
+        Args:
+            afresh: Take it whatever came before, or raise `InputError` and change nothing.
+        """
         time, position, velocity = state
-        vector = self._model.vector
-        position = vector("position", position)
-        velocity = vector("velocity", velocity) if len(velocity) else position * math.nan
-        if not abs(time) < MAX_SECONDS:
+        position = self._model.vector("position", position)
+        velocity = (
+            position * math.nan if velocity is None else self._model.vector("velocity", velocity)
+        )
+        timely = abs(time) < MAX_SECONDS
+        if afresh:
+            if not timely:
+                raise InputError(f"time: {time} is not a number of seconds.")
+            if not (plausible(position) and plausible(velocity[~np.isnan(velocity)])):
+                raise InputError(f"the state is not finite: {position}, {velocity}.")
+            self.restart()
+        if not timely:
             self.skip("its time is not a number of seconds")
         elif not (self.waiting and self.latest and self.latest.stamp == round(time * 1e9)):
             self.push(round(time * 1e9), position, velocity, now)
@@ -119,10 +132,10 @@ class StateStream:
             if self._without_velocity <= STRAY_SAMPLES or after_silence or not plausible(velocity):
                 return self.skip("a velocity is missing or not finite")
         if self._check_sensors:
-            repeated = sensors.repeated(travel)
+            dead = sensors.stopped_dead(travel)
             # The last commands have pushed against a false error, so they must not stay on.
-            self._frozen = sensors.frozen(travel, velocity) and not repeated
-            if repeated or self._frozen:
+            self._frozen = sensors.frozen(travel, velocity) and not dead
+            if dead or self._frozen:
                 return self.skip("its positions froze in mid-motion, or the arm was braked")
             velocity = sensors.with_live_velocities(velocity)
         self.first_heard_at = self.first_heard_at if self.latest else now

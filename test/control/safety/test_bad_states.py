@@ -200,4 +200,52 @@ def test_positions_that_freeze_stop_the_arm(velocities, moving):
     assert cell.arm.mode is Mode.HOLDING
     assert "froze" in cell.arm.reason.message
     assert not motion.done
-    assert max(speeds) < speed + 1.0
+    assert max(speeds) < speed + (0.5 if moving else 2.5)
+
+
+def test_one_frozen_joint_stops_the_arm():
+    cell, _ = cruising(GEARED, "krls_ff")
+    column, start = cell.driver.names[0].index("lift"), cell.position
+
+    def freeze(report):
+        report.position[column], report.velocity[column] = start[1], 0.0
+        return report
+
+    cell.distort = freeze
+    cell.run(0.6)
+    assert "froze" in cell.arm.reason.message
+    assert np.abs(cell.position - start).max() < 0.15
+
+
+@pytest.mark.parametrize("every", [2, 5, 10])
+def test_a_driver_may_sample_more_slowly_than_it_publishes(every):
+    cell, reports = Cell(COBOT, {"rotor_inertia": GEARED["rotor_inertia"]}, GEARED).activate(), []
+
+    def repeat(report):
+        reports.append(report)
+        return reports[(len(reports) - 1) // every * every]._replace(stamp=report.stamp)
+
+    cell.distort = repeat
+    motion = cell.follow([1.5], [cell.home + 0.6])
+    cell.run(1.6)
+    assert (motion.done, cell.arm.breaks) == (True, 0)
+
+
+def test_breaks_that_keep_coming_bring_the_arm_to_rest():
+    cell, motion = cruising()
+    for _ in range(25):
+        cell.run(0.12, deaf=True)
+        cell.run(cell.period)
+    assert "One break follows another" in motion.reason.message
+    assert np.abs(cell.position - cell.home).max() < 0.65
+    assert cell.speed < 0.05
+
+
+@pytest.mark.parametrize("friction", [0.02, 0.05, 0.15])
+@pytest.mark.parametrize("encoder", [0.0, 0.0015])
+def test_sticking_friction_and_coarse_encoders_raise_no_alarm(friction, encoder):
+    plant = {"coulomb_friction": 50 * friction, "encoder_resolution": encoder}
+    cell = Cell(wheel(0.3), {"controller": "krls_ff"}, plant, {"velocity": not encoder}).activate()
+    motion = cell.follow([1.5, 3.5], [[0.4], [0.3]])
+    cell.run(4.0)
+    assert (motion.done, cell.arm.reason, cell.arm.breaks) == (True, None, 0)

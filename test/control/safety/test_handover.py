@@ -118,3 +118,13 @@ def test_a_new_run_takes_the_arm_from_the_old_guard_and_the_old_controller(syste
     run(system, 0.6)
     assert (system.senders, old.handover.phase) == ([new], Phase.FINISHED)
     assert position(system) == pytest.approx(held, abs=0.01)
+
+
+def test_a_guard_without_states_may_be_released_once_its_controller_is_dead(system):
+    system.lost_until = np.inf
+    (guard,) = system.guards
+    run(system, 0.3)
+    assert not guard.handover.responsible(system.now)
+    system.controller.kill()
+    run(system, 0.3)
+    assert guard.handover.responsible(system.now)

@@ -192,3 +192,13 @@ def test_a_load_at_rest_is_not_taken_for_another_controller(mass, seconds):
     assert cell.arm.mode is Mode.TRACKING
     assert references[-1] == pytest.approx(cell.home)
     assert np.abs(positions - cell.home).max() < 0.08
+
+
+@pytest.mark.parametrize("controller", ["pd", "krls_ff"])
+def test_lifting_a_payload_against_friction_raises_no_alarm(controller):
+    plant = GEARS | {"payload": 4.0, "coulomb_friction": [9, 9, 9, 1, 1, 1]}
+    cell = Cell(COBOT, {"controller": controller, "rotor_inertia": 0.05}, plant).activate()
+    cell.run(0.7)
+    motion = cell.follow([1.5], [cell.home - 0.5 * np.eye(6)[1]])
+    cell.run(1.6)
+    assert motion.done

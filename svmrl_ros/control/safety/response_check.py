@@ -14,7 +14,7 @@ from svmrl_ros.model.limits import Limits
 # Feedback may grow by these shares of the torque limit without proof that the arm feels it.
 RESTING_SHARE = 0.25
 MOVING_SHARE = 0.5
-# It also gets this many times the torque that would cancel the arm's acceleration against it.
+# It also gets the torque that shows in the arm's acceleration, and this many times if against it.
 CATCHING_GAIN = 2.0
 # No friction is taken to keep every encoder at its very count while feedback grows by this share.
 BREAKAWAY_SHARE = 0.35
@@ -127,7 +127,7 @@ class ResponseCheck:
         braking = bool(shown[worst] > share / 3 * self._limit[worst])
         if pd.bound is None or braking:
             self._since = time
-        pd.bound = self._proven, share * self._limit + CATCHING_GAIN * np.maximum(-shown, 0.0)
+        pd.bound = self._proven, share * self._limit + np.maximum(-CATCHING_GAIN * shown, shown)
         if time - self._since > BOUNDED_SECONDS:
             self._withdraw(time, observation, at_rest=False)
         # The driver may just have switched to us. The arm is to stop, and not to spring back.

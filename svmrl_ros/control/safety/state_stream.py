@@ -91,9 +91,9 @@ class StateStream:
         """
         time, position, velocity = state
         position = self._model.vector("position", position)
-        velocity = (
-            position * math.nan if velocity is None else self._model.vector("velocity", velocity)
-        )
+        if velocity is None or not len(velocity):
+            velocity = position * math.nan
+        velocity = self._model.vector("velocity", velocity)
         timely = abs(time) < MAX_SECONDS
         if afresh:
             if not timely:

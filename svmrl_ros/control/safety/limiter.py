@@ -7,6 +7,8 @@ from svmrl_ros.model.limits import Limits
 
 # The time over which a torque that is acting gives way to a new one, in s.
 BLEND_SECONDS = 0.1
+# A share of the torque limit.
+LARGE_OFFSET = 0.1
 # A step's change stays this far inside the limit, so that rounding cannot carry it past.
 _INSIDE = 1 - 1e-9
 
@@ -37,6 +39,13 @@ class TorqueLimiter:
         self.command = None if command is None else self._clipped(command)
         self._offset: Vector | None = None
         self._blend_left = 0.0 if command is None else BLEND_SECONDS
+
+    @property
+    def offsetting(self) -> bool:
+        """Whether a blend still cancels much of the torque that is asked for."""
+        if self._blend_left <= 0 or self._offset is None:
+            return False
+        return bool((np.abs(self._offset) > LARGE_OFFSET * self._limit).any())
 
     def apply(self, torque: Vector, support: Vector, seconds: float, sparse: bool) -> Vector:
         """Return the command for a finite torque.

@@ -71,7 +71,10 @@ class Monitor:
         if limiter.saturated is None:
             self._unsaturated_at = time
         fault = self._violation(time, observation) if check_limits else None
-        if response.ignored(time, observation, still):
+        if limiter.offsetting:
+            # The arm is not getting the feedback, so it cannot answer to it.
+            response.end_test()
+        elif response.ignored(time, observation, still):
             fault = self._not_following(response.joint, not response.tested_at_rest)
         elif limiter.saturated is not None and time - self._unsaturated_at > SATURATION_SECONDS:
             fault = fault or self._not_following(limiter.saturated, True)

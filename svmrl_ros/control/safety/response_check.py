@@ -62,7 +62,7 @@ class ResponseCheck:
         self._least_error: Vector | None = self._proven
         self._stuck_from: tuple[float, Observation, Vector] | None = None
         self._history.clear()
-        self._end_test()
+        self.end_test()
 
     def ignored(self, time: float, observation: Observation, still: bool) -> bool:
         """Take in a step, set the PD loop's bound, and tell whether the arm has failed a test.
@@ -117,7 +117,7 @@ class ResponseCheck:
         if pd.undersampled:
             self._proven = demand
         if pd.undersampled or (np.abs(extra) <= share * self._limit).all():
-            self._end_test()
+            self.end_test()
             return False
         # The torque that shows in the arm's acceleration, positive where that is our way.
         shown = np.sign(extra) * self._model.inertia(observation.state.position).dot(
@@ -163,7 +163,7 @@ class ResponseCheck:
         if gave_way.any():
             self._proven, self.suspect = self._pd.demand, False
             self._least_error = np.abs(observation.error) if self._least_error is not None else None
-            self._end_test()
+            self.end_test()
             return False
         seconds = RESTING_FADE_SECONDS if self.tested_at_rest else FADE_SECONDS
         left = max(1 - elapsed / seconds, 0.0)
@@ -172,7 +172,8 @@ class ResponseCheck:
         self.suspect |= failed and not self.tested_at_rest
         return failed
 
-    def _end_test(self) -> None:
+    def end_test(self) -> None:
+        """Let all the feedback through."""
         self._pd.bound = None
         self._withdrawn = None
         self._since = -math.inf

@@ -8,7 +8,7 @@ from svmrl_ros.control.motions import MotionQueue
 from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.safety.stop_reason import Cause
 from svmrl_ros.control.terms.torque_sum import TorqueSum
-from svmrl_ros.model.limits import Limits
+from svmrl_ros.model.limits import FRICTION_SHARE, Limits
 from svmrl_ros.model.state import JointState
 from svmrl_ros.motion.route import Braking, Route
 
@@ -78,9 +78,10 @@ class Stopping:
         terms, model, period = self._terms, self._model, self._terms.context.period
         state, load = terms.observation.state, terms.load
         # No joint can be seen to give way, so what came with the motion is taken for friction.
-        resting = np.clip(self._resting_load, np.minimum(load, 0.0), np.maximum(load, 0.0))
-        driving = self._moving(state) & (load * state.velocity > 0) & self._ever_rested
-        load = np.where(driving, resting, load)
+        typical = load - np.sign(load) * FRICTION_SHARE * self._limits.torque
+        resting = self._resting_load if self._ever_rested else typical
+        resting = np.clip(resting, np.minimum(load, 0.0), np.maximum(load, 0.0))
+        load = np.where(self._moving(state) & (load * state.velocity > 0), resting, load)
 
         def bias(position: Vector, velocity: Vector) -> Vector:
             added = model.gravity(position) if self._settings.driver_adds_gravity else 0.0

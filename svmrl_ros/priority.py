@@ -13,8 +13,8 @@ from pathlib import Path
 # A loop sleeps once a period. One that has not for this long is stuck or overloaded, and must
 # leave its core to the driver, whose ROS threads have no priority, before the guard needs them.
 SPIN_SECONDS = 0.05
-# How long it then runs at normal priority.
-PENALTY_SECONDS = 1.0
+# How long it then runs at normal priority: short enough for a path to go on after that break.
+PENALTY_SECONDS = 0.25
 ADVICE = 'Add "<your user> - rtprio 50" to /etc/security/limits.conf, and log in again'
 
 _MCL_CURRENT, _MCL_ONFAULT = 1, 4

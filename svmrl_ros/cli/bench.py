@@ -16,7 +16,7 @@ STUDIES = {
     "randomwalk": "the SVM-A2C study of An et al., and tasks with more actions",
     "recording": "what a kill costs a recording, and a report on an hour at 1 kHz",
     "faults": "kills, freezes, lost states and clock steps at random, in simulated time",
-    "stops": "holding, tracking and stopping over ROS, when the controller is killed or hangs",
+    "stops": "kills, freezes and a faulty driver, with real processes on a moving arm",
     "speed": "latency over ROS, and the cost of a KRLS update",
 }
 

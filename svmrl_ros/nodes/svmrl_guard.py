@@ -42,6 +42,8 @@ class GuardedArm:
         self._commands = node.create_publisher(Float64MultiArray, self.topic, reliable(1))
         self._message = Commands()
         board = Board(board_path(node.context.get_domain_id(), self.topic))
+        # This takes a while, so it comes before the first heartbeat.
+        shield_loop(node, Priority.GUARD)
         self.handover = Handover(arm, board, time.monotonic(), orders.team)
 
     def cycle(self, may_sleep: bool) -> None:
@@ -126,7 +128,6 @@ class Guard:
             for arm in set(self._arms) - set(busy):
                 arm.close()
             self._arms = [*busy, GuardedArm(self._node, orders)]
-            shield_loop(self._node, Priority.GUARD)
 
     def _follow_phase(self) -> None:
         holding, interrupts = self._held(), self._signals.interrupts

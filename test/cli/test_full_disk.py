@@ -1,15 +1,14 @@
 """`svmrl control` on a disk of a few MB."""
 
 import shutil
-import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from std_srvs.srv import Trigger
 from support.bags import read_by_rosbags
 from support.ros import Program, probe, svmrl, wait_for
 
+from svmrl_ros.bench.stops.processes import TrialError, small_disk
 from svmrl_ros.checkpoint import load_checkpoint
 from svmrl_ros.files import MEGABYTE, TWO_LINK_URDF
 from svmrl_ros.model.arm_model import joint_names
@@ -19,12 +18,11 @@ CONTROL = ("control", "--driver", "generic", "--namespace", "/sim", "--urdf", TW
 
 @pytest.fixture
 def disk(tmp_path):
-    script = 'mount -t tmpfs -o size=12M none "$0" && echo && cat'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("mount namespaces are not allowed here")
-        yield Path(f"/proc/{holder.pid}/root{tmp_path}")
+    try:
+        with small_disk(tmp_path, 12) as path:
+            yield path
+    except TrialError as error:
+        pytest.skip(str(error))
 
 
 def test_recording_stops_early_and_the_exit_status_says_so(tmp_path, disk):

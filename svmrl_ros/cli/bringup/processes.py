@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,7 +39,13 @@ def require_ros() -> None:
 class Process:
     """One running node. If this process dies first, the node is sent SIGHUP."""
 
-    def __init__(self, name: str, arguments: list[str], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        arguments: list[str],
+        environment: Mapping[str, str],
+        pass_fds: Sequence[int] = (),
+    ) -> None:
         prctl = ctypes.CDLL(None).prctl
 
         def before_start() -> None:
@@ -55,6 +61,7 @@ class Process:
             | dict(environment)
             | NODE_ENVIRONMENT,
             preexec_fn=before_start,
+            pass_fds=pass_fds,
         )
 
     @property

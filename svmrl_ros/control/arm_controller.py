@@ -103,6 +103,7 @@ class ArmController:
     ) -> "ArmController":
         """Build one for a URDF or xacro file, with settings such as `limits={"velocity": 0.5}`."""
         given = ControllerSettings().updated(dotted({"urdf": urdf, **settings}))
+        Planner.warm_up()
         return cls(given, None, terms, background_planning)
 
     def command(self, state: Measurement | None = None, now: float | None = None) -> Vector:

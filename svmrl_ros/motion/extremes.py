@@ -5,7 +5,6 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PPoly
 
 from svmrl_ros.arrays import Matrix, Vector
 
@@ -68,6 +67,8 @@ def _maxima(terms: Matrix, to_beat: Vector) -> tuple[Matrix, Matrix]:
     25 times slower at 100,000 points. A piece never rises above its highest Bézier point, so only
     the few that could beat the best value so far go to SciPy. The others give their higher end.
     """
+    from scipy.interpolate import PPoly
+
     points = np.tensordot(_to_bezier(len(terms)), terms, 1)
     values, shares = np.maximum(points[0], points[-1]), (points[-1] > points[0]).astype(float)
     to_beat = np.maximum(to_beat, values.max(axis=1))[:, None]

@@ -1,5 +1,6 @@
 """From waypoints to a route that joins the present one smoothly and passes no limit."""
 
+import importlib
 import math
 from dataclasses import dataclass, replace
 
@@ -48,6 +49,14 @@ class Planner:
         self._driver_adds_gravity = driver_adds_gravity
         self._acceleration = self._limits.velocity / APPROACH_RAMP_SECONDS
         self._easing = self._acceleration if self._limits.enforced else None
+
+    @staticmethod
+    def warm_up() -> None:
+        """Import SciPy's splines before a plan needs them.
+
+        That takes half of a guard's start, and a guard never plans. So they are imported late.
+        """
+        importlib.import_module("scipy.interpolate")
 
     def plan(self, waypoints: Waypoints, start: Reference, time: float, bounds: Bounds) -> Route:
         """Return the route that leaves `start` at `time` and goes through the waypoints.

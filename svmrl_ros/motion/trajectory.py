@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.model.state import Reference
@@ -166,6 +165,8 @@ def _spline(
     times: Vector, positions: Matrix, start: Reference | None, max_acceleration: Vector | None
 ) -> Trajectory:
     """Return the cubic spline, with quintics as its outer pieces so that the ends are C² too."""
+    from scipy.interpolate import CubicSpline
+
     first = start or _at_rest(positions[0])
     # Forcing samples of a moving arm to rest would make the spline ring, so such an end stays free
     # here and comes to rest in its own piece.

@@ -29,9 +29,6 @@ class Log:
         """Log trouble."""
         write_log(self._node, LoggingSeverity.WARN, text)
 
-    def close(self) -> None:
-        """End the log. Every line has left this process already."""
-
 
 class Diagnostics:
     """Publishes one named status."""

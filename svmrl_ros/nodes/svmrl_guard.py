@@ -12,6 +12,7 @@ from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.safety.board import Board, board_path
 from svmrl_ros.control.safety.handover import CONTROLLER_LOST, Handover, Phase, guard_settings
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
+from svmrl_ros.nodes.delivery import heard_by
 from svmrl_ros.nodes.driver_input import DriverStates
 from svmrl_ros.nodes.guard_orders import ORDERS, Orders
 from svmrl_ros.nodes.messages import Commands
@@ -38,8 +39,9 @@ class GuardedArm:
         settings = guard_settings(ControllerSettings().updated(orders.settings))
         arm = ArmController(settings, settings.build_model(orders.urdf))
         self._node, self.topic = node, settings.command_topic
-        self._states = DriverStates(node, settings.state_topic)
         self._commands = node.create_publisher(Float64MultiArray, self.topic, reliable(1))
+        # Announced after the publisher, so a driver that sends us states has heard of both.
+        self._states = DriverStates(node, settings.state_topic)
         self._message = Commands()
         board = Board(board_path(node.context.get_domain_id(), self.topic))
         # This takes a while, so it comes before the first heartbeat.
@@ -49,6 +51,7 @@ class GuardedArm:
     def cycle(self, may_sleep: bool) -> None:
         """Look at the controller, and answer a state if the arm is ours."""
         handover = self.handover
+        handover.connected = handover.connected or self._connected()
         if handover.needs_states:
             now = self._states.pass_to(handover.arm)
         else:
@@ -58,11 +61,15 @@ class GuardedArm:
             self._commands.publish(self._message.filled(torque))
         handover.finish(time.monotonic())
 
+    def _connected(self) -> bool:
+        heard = self.handover.arm.states.latest or self._states.inbox.take()
+        return heard is not None and heard_by(self._node, self._commands, ())
+
     def close(self) -> None:
         """Leave the graph and the board."""
         self._node.destroy_publisher(self._commands)
         self._node.destroy_subscription(self._states.inbox.subscription)
-        self.handover.board.close()
+        self.handover.board.leave()
 
 
 class Guard:
@@ -93,7 +100,8 @@ class Guard:
             if second.due():
                 self._show_status()
                 gc.collect()
-        self._log.close()
+        for arm in self._arms:
+            arm.close()
         return SUPERSEDED_STATUS if self._superseded else 0
 
     def _in_phase(self, *phases: Phase) -> list[GuardedArm]:

@@ -32,6 +32,7 @@ class Process:
 
     def __init__(self, arm: ArmController, board: Path, now: float, team: int = 0) -> None:
         self.arm, self.handover = arm, Handover(arm, Board(board), now, team)
+        self.handover.connected = True
         self.inbox: deque[Message] = deque(maxlen=QUEUE_DEPTH)
         self.frozen_until = self.freeze_before_sending = self._next_look = 0.0
         self._unsent: Vector | None = None

@@ -1,6 +1,6 @@
 """Shared memory in which the processes of one arm show who commands it, and that they are alive.
 
-Nothing here ever waits, so a process that is frozen or killed at any point holds up no other.
+Once a process has joined, it never waits. So one that is frozen or killed holds up no other.
 """
 
 import fcntl
@@ -8,6 +8,7 @@ import mmap
 import os
 import secrets
 import struct
+import time
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -19,9 +20,10 @@ from svmrl_ros.errors import SvmrlError
 from svmrl_ros.model.description import MAX_MOVABLE_JOINTS
 
 SLOTS = 16
+_ATTEMPTS = 5
 _OWNER = struct.Struct("Q")
 _CHECKSUM = struct.Struct("I4x")
-_HEAD = struct.Struct("QQQddi??H")
+_HEAD = struct.Struct("QQQddi???xH2x")
 _COPY_BYTES = _CHECKSUM.size + _HEAD.size + 2 * 8 * MAX_MOVABLE_JOINTS
 _FILE_LOCK = struct.Struct("hhqqi4x")
 
@@ -32,6 +34,7 @@ class Record(NamedTuple):
     Attributes:
         token: Names the process.
         team: The token of its controller, which may be its own.
+        connected: It hears the driver, and the driver would hear it.
         released: The user has let go of the arm, so the whole team ends.
         torques: Its last command and the load in it, or nothing before the first.
     """
@@ -42,6 +45,7 @@ class Record(NamedTuple):
     heartbeat: float
     pid: int
     is_guard: bool
+    connected: bool
     released: bool
     torques: tuple[Vector, ...]
 
@@ -54,22 +58,12 @@ class Board:
     """
 
     def __init__(self, path: Path) -> None:
-        size = _offset(SLOTS, 0)
-        try:
-            self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-            os.posix_fallocate(self._file, 0, size)
-            self._memory = mmap.mmap(self._file, size)
-        except OSError as error:
-            raise SvmrlError(
-                f"{path}: no memory to share with the guard: {error.strerror}."
-            ) from None
-        # The owner's slot comes last, since its guard may have yet to read it.
-        slots = sorted(range(SLOTS), key=lambda slot: slot == self.owner % SLOTS)
-        slot = next(filter(self._lock, slots), None)
+        self._path, self._writes = path, 0
+        # The last process of an earlier run may be removing the file just now.
+        slot = next((slot for _ in range(_ATTEMPTS) if (slot := self._join()) is not None), None)
         if slot is None:
             raise SvmrlError(f"{SLOTS} controllers and guards run for this arm. End the old ones.")
         self.token = (1 + secrets.randbits(48)) * SLOTS + slot
-        self._writes = 0
         self._memory[_offset(slot, 0) : _offset(slot + 1, 0)] = bytes(2 * _COPY_BYTES)
 
     @property
@@ -109,6 +103,30 @@ class Board:
         """Leave, as death would."""
         self._memory.close()
         os.close(self._file)
+
+    def leave(self) -> None:
+        """Close the board, and remove its file if no other process is on it."""
+        if all(map(self._lock, range(SLOTS))):
+            self._path.unlink(missing_ok=True)
+        self.close()
+
+    def _join(self) -> int | None:
+        size = _offset(SLOTS, 0)
+        try:
+            self._file = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            os.posix_fallocate(self._file, 0, size)
+            self._memory = mmap.mmap(self._file, size)
+        except OSError as error:
+            message = f"{self._path}: no memory to share with the guard: {error.strerror}."
+            raise SvmrlError(message) from None
+        # The owner's slot comes last, since its guard may have yet to read it.
+        slots = sorted(range(SLOTS), key=lambda slot: slot == self.owner % SLOTS)
+        slot = next(filter(self._lock, slots), None)
+        if slot is not None and os.fstat(self._file).st_nlink:
+            return slot
+        self.close()
+        time.sleep(0.01)
+        return None
 
     def _read_slot(self, slot: int) -> Record | None:
         # A reader that was frozen in between could find both copies torn, but not twice running.

@@ -56,6 +56,7 @@ class Handover:
         team: For a guard, its controller's token.
 
     Attributes:
+        connected: For the node to set, once it and the driver have found each other.
         ending: Why it has finished.
     """
 
@@ -66,7 +67,7 @@ class Handover:
         self._started = self._beat_at = self._even_since = now
         self._lost_since = self._deadline = math.inf
         self.ending: StopReason | None = None
-        self._pid = os.getpid()
+        self._pid, self.connected = os.getpid(), False
         self._stepped = self._released = False
         self._torques: tuple[Vector, ...] = ()
         self.finish(now)
@@ -94,7 +95,9 @@ class Handover:
         self._beat_at = now
         who = self.board.token, self.team, self._started
         self.board.write(
-            Record(*who, now, self._pid, self._is_guard, self._released, self._torques)
+            Record(
+                *who, now, self._pid, self._is_guard, self.connected, self._released, self._torques
+            )
         )
 
     def activate(self, now: float, acting: Vector | None = None) -> None:
@@ -122,7 +125,7 @@ class Handover:
         return owner if owner and owner.is_guard and self.board.alive(owner.token) else None
 
     def guards(self, now: float) -> list[Record]:
-        """Return the team's other guards that could take over now."""
+        """Return the team's other guards that run. Those that are `connected` could take over."""
         return [
             other
             for other in self.board.others()
@@ -131,7 +134,7 @@ class Handover:
 
     def superseded(self, now: float) -> bool:
         """Tell whether this guard was taken for lost, and a newer one stands in its place."""
-        newer = any(other.started > self._started for other in self.guards(now))
+        newer = any(other.connected and other.started > self._started for other in self.guards(now))
         return newer and self.phase is not Phase.COMMANDING
 
     def responsible(self, now: float) -> bool:

@@ -44,6 +44,7 @@ class FreeRunning:
         )
         self._simulated = settings.simulation != "none"
         self._task = build_task(self._arm) if settings.trajectory or self._simulated else None
+        self._arm.planner.warm_up()
         self._states = DriverStates(node, settings.state_topic)
         board = Board(board_path(node.context.get_domain_id(), topic))
         self._handover = Handover(self._arm, board, time.monotonic())
@@ -68,6 +69,7 @@ class FreeRunning:
             self._cycle()
             self._housekeep()
         self._handover.release(time.monotonic())
+        self._handover.board.leave()
         if self._simulated and (failure := self._failure or self._outputs.notice):
             raise SvmrlError(f"the arm did not follow its path to the end: {failure}")
 

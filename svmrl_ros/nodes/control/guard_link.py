@@ -65,7 +65,8 @@ class GuardLink:
         A frozen one is left alone. It ends by itself, if it ever wakes.
         """
         guards = self._handover.guards(now)
-        self.pid = max(guards, key=lambda guard: guard.started).pid if guards else 0
+        ready = [guard for guard in guards if guard.connected]
+        self.pid = max(ready, key=lambda guard: guard.started).pid if ready else 0
         if guards:
             self._had_one, self._starting = True, None
         elif self._had_one and replace_lost and not self._still_starting(now):

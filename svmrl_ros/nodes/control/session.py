@@ -66,7 +66,6 @@ class Session:
 
     def close(self) -> None:
         """Write model.npz for the last time."""
-        self.log.close()
         if self._autosave is not None:
             self._autosave.close()
 

@@ -10,7 +10,9 @@ from svmrl_ros.errors import SvmrlError
 
 def record(board, value):
     torque = np.full(7, float(value))
-    return Record(board.token, board.token, 0.0, float(value), 1, False, False, (torque, -torque))
+    return Record(
+        board.token, board.token, 0.0, float(value), 1, False, True, False, (torque, -torque)
+    )
 
 
 def test_the_last_claim_wins_and_a_dead_owners_record_stays(tmp_path):
@@ -71,3 +73,14 @@ def test_each_arm_has_its_own_board_and_a_full_one_says_so(tmp_path):
         Board(tmp_path / "board")
     boards[3].close()
     assert Board(tmp_path / "board").token % SLOTS == boards[3].token % SLOTS
+
+
+def test_the_last_process_to_leave_removes_the_file(tmp_path):
+    first, second = Board(tmp_path / "board"), Board(tmp_path / "board")
+    first.leave()
+    third = Board(tmp_path / "board")
+    third.claim()
+    assert second.owner == third.token
+    second.leave()
+    third.leave()
+    assert not (tmp_path / "board").exists()

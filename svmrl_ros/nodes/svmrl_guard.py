@@ -1,6 +1,7 @@
 """The `svmrl_guard` node, which brakes and holds the arm when the controller dies or hangs."""
 
 import gc
+import math
 import sys
 import time
 
@@ -31,6 +32,9 @@ from svmrl_ros.nodes.status import ERROR, Diagnostics, Log, hand_back_advice
 from svmrl_ros.priority import Priority
 from svmrl_ros.signals import SUPERSEDED_STATUS, Signals, ignore_ctrl_z
 
+# A subscriber that has not matched this long after the first state, in s, never will.
+MATCHING_SECONDS = 3.0
+
 
 class GuardedArm:
     """One controller's arm. Its topics stand ready unread, since making them takes too long."""
@@ -42,7 +46,7 @@ class GuardedArm:
         self._commands = node.create_publisher(Float64MultiArray, self.topic, reliable(1))
         # Announced after the publisher, so a driver that sends us states has heard of both.
         self._states = DriverStates(node, settings.state_topic)
-        self._message = Commands()
+        self._message, self._heard_at = Commands(), math.inf
         board = Board(board_path(node.context.get_domain_id(), self.topic))
         # This takes a while, so it comes before the first heartbeat.
         shield_loop(node, Priority.GUARD)
@@ -62,8 +66,11 @@ class GuardedArm:
         handover.finish(time.monotonic())
 
     def _connected(self) -> bool:
-        heard = self.handover.arm.states.latest or self._states.inbox.take()
-        return heard is not None and heard_by(self._node, self._commands, ())
+        if self.handover.arm.states.latest is None and self._states.inbox.take() is None:
+            return False
+        self._heard_at = min(self._heard_at, time.monotonic())
+        waited = time.monotonic() - self._heard_at > MATCHING_SECONDS
+        return waited or heard_by(self._node, self._commands, ())
 
     def close(self) -> None:
         """Leave the graph and the board."""

@@ -22,7 +22,8 @@ test: setup
 	$(BIN)/python -m compileall -q svmrl_ros
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# Needs uv.
+# Needs uv. The extra `deep` is left out, because it brings PyTorch.
 lock:
-	uv pip compile setup.py requirements/build.in --all-extras --universal --python-version 3.10 \
+	uv pip compile setup.py requirements/build.in --extra standalone --extra dask --extra test \
+		--universal --python-version 3.10 \
 		--generate-hashes --no-header --no-annotate --quiet -o requirements/dev.txt

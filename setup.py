@@ -56,6 +56,7 @@ setup(
             "ros-std-srvs",
             "ros-trajectory-msgs",
         ],
+        "deep": ["stable-baselines3>=2.4"],
         "dask": ["distributed"],
         "test": [
             "hypothesis",

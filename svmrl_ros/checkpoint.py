@@ -72,13 +72,18 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         raise SvmrlError(f"{path} was not saved: {error.strerror}.") from None
 
 
-def load_checkpoint(path: Path, controller: str, joints: Sequence[str]) -> Checkpoint:
-    """Read a checkpoint of this controller for these joints, or raise `InputError` with why not."""
+def read_checkpoint(path: Path) -> Checkpoint:
+    """Read a checkpoint of any learner, or raise `InputError` with why not."""
     check_file(path, "checkpoint", MAX_MEGABYTES)
     try:
-        checkpoint = _unpacked(_read_arrays(path))
+        return _unpacked(_read_arrays(path))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def load_checkpoint(path: Path, controller: str, joints: Sequence[str]) -> Checkpoint:
+    """Read a checkpoint of this controller for these joints, or raise `InputError` with why not."""
+    checkpoint = read_checkpoint(path)
     if checkpoint.controller != controller:
         raise InputError(
             f"{path}: it was learned by the controller {reprlib.repr(checkpoint.controller)}, and "

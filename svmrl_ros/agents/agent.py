@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmrl_ros.agents.settings import AgentSettings
-from svmrl_ros.agents.task import Spaces
+from svmrl_ros.agents.spaces import Spaces, State
 from svmrl_ros.arrays import Snapshot
 
 
@@ -21,10 +21,10 @@ class Step(NamedTuple):
         worker: Which of the agent's environments it comes from.
     """
 
-    state: int
+    state: State
     action: int
     reward: float
-    next_state: int
+    next_state: State
     terminated: bool
     last: bool
     worker: int = 0
@@ -45,18 +45,22 @@ class Agent(ABC):
         self.rng = rng
         self.actions = range(spaces.actions)
 
-    def act(self, state: int, worker: int = 0) -> int:
+    def act(self, state: State, worker: int = 0) -> int:
         """Return an ε-greedy action (An et al., eq. 19)."""
-        if self.rng.random() < self.settings.exploration:
+        if self.rng.random() < self.exploration():
             return self.one_of(self.actions)
         return self.exploit(state)
 
-    def exploit(self, state: int) -> int:
+    def exploration(self) -> float:
+        """Return ε."""
+        return self.settings.exploration
+
+    def exploit(self, state: State) -> int:
         """Return the action to take when not exploring."""
         return self.one_of(self.greedy(state))
 
     @abstractmethod
-    def greedy(self, state: int) -> Sequence[int]:
+    def greedy(self, state: State) -> Sequence[int]:
         """Return all actions that tie for best. Asking changes nothing that is learned or done."""
 
     @abstractmethod
@@ -92,6 +96,26 @@ class RewardUnit:
         if abs(reward) > self._largest:
             self._largest = abs(reward)
         return self._largest or 1.0
+
+
+class SurveySchedule:
+    """Marks episodes 2, 4, 7, 11, ... as surveys, which look for the unknown and not for rewards."""
+
+    def __init__(self) -> None:
+        self._gap = 1
+        self._until = 1
+
+    @property
+    def due(self) -> bool:
+        """Whether the episode that is running, or about to, is a survey."""
+        return not self._until
+
+    def end_episode(self) -> None:
+        """Move on to the next episode."""
+        if self.due:
+            self._gap += 1
+            self._until = self._gap
+        self._until -= 1
 
 
 def best(values: Sequence[float]) -> list[int]:

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmrl_ros.agents.agent import Agent, Step, best, exported_table
+from svmrl_ros.agents.agent import Agent, Step, SurveySchedule, best, exported_table
 from svmrl_ros.agents.replay_critic import ReplayCritic
 from svmrl_ros.agents.settings import AgentSettings
-from svmrl_ros.agents.task import Spaces
+from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.arrays import Snapshot
 from svmrl_ros.kernels.snapshot import nested
 from svmrl_ros.kernels.svm import OnlineSvm
@@ -29,8 +29,7 @@ class ReplayQ(Agent):
         super().__init__(spaces, settings, rng)
         self.critic = ReplayCritic(spaces.actions, settings.gated.discount)
         self._passed: set[int] = set()
-        self._survey_gap = 1
-        self._until_survey = 1
+        self._surveys = SurveySchedule()
 
     def greedy(self, state: int) -> Sequence[int]:
         """Return the preferred ones of the actions that the critic rates best."""
@@ -39,7 +38,7 @@ class ReplayQ(Agent):
     def exploit(self, state: int) -> int:
         """Return a greedy action, or in a survey one that leads towards an untried action."""
         record = self.critic.records.get(state)
-        surveying = self.settings.gated.surveys and not self._until_survey and self.critic.untried
+        surveying = self.settings.gated.surveys and self._surveys.due and self.critic.untried
         if record and surveying:
             return self.one_of(self.preferred(state, best(record.novelties)))
         return super().exploit(state)
@@ -66,10 +65,7 @@ class ReplayQ(Agent):
         self._passed.add(step.state)
         if step.last:
             self._passed.clear()
-            if not self._until_survey:
-                self._survey_gap += 1
-                self._until_survey = self._survey_gap
-            self._until_survey -= 1
+            self._surveys.end_episode()
 
     def label(self, step: Step) -> int:
         """Return +1 if a step led away from the start, −1 if not, and 0 if it ended the task."""

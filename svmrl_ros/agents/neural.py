@@ -10,7 +10,7 @@ import numpy as np
 from svmrl_ros.agents.agent import Agent, RewardUnit, Step, best, softmax
 from svmrl_ros.agents.network import Adam, Network
 from svmrl_ros.agents.settings import AgentSettings
-from svmrl_ros.agents.task import Spaces
+from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.arrays import Matrix, Snapshot, Vector
 
 

@@ -1,4 +1,4 @@
-"""The settings of a training on a discrete task."""
+"""The settings of a training on a Gymnasium task."""
 
 import re
 import reprlib
@@ -10,7 +10,7 @@ import yaml
 from svmrl_ros.discrete import CHAINS, DEFAULT_STATES, chain_problem
 from svmrl_ros.settings import SettingError, Settings, group, setting
 
-ALGORITHM_NAMES = (
+DISCRETE_ALGORITHMS = (
     "svm_a2c",
     "svm_a2c_gated",
     "q",
@@ -23,6 +23,8 @@ ALGORITHM_NAMES = (
     "q_replay_repeat",
     "q_replay_tally",
 )
+ALGORITHM_NAMES = (*DISCRETE_ALGORITHMS, "krls_q")
+ACTORS = ("classifier", "svr", "twin")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,33 @@ class NetworkSettings(Settings):
 
 
 @dataclass(frozen=True)
+class KrlsSettings(Settings):
+    """`krls_q`, which is also the critic of `svm_a2c` on continuous states."""
+
+    rule: str = setting(
+        "fitted",
+        "krls_q refits to its memory, or makes the paper's update after each step",
+        choices=("fitted", "online"),
+    )
+    discount: float = setting(0.99, "The discount γ", minimum=0, maximum=0.9999)
+    exploration: float = setting(0.35, "The first share ε of random actions", minimum=0, maximum=1)
+    width: float = setting(
+        0.65,
+        "The kernel's width, in standard deviations times √(length of a state)",
+        minimum=0.05,
+        maximum=100,
+    )
+    detail: float = setting(
+        0.07, "The share of a kernel of a third of that width", minimum=0, maximum=1
+    )
+    threshold: float = setting(1e-3, "The dictionary's threshold ν", minimum=1e-5, maximum=0.9)
+    dictionary_size: int = setting(200, "The most entries", minimum=1, maximum=1000)
+    memory: int = setting(10_000, "The most steps that it keeps", minimum=100, maximum=100_000)
+    sweeps: int = setting(30, "The rounds of Q iteration in one fit", minimum=1, maximum=1000)
+    learning_rate: float = setting(0.2, "The step η of the online rule", above=0, maximum=1)
+
+
+@dataclass(frozen=True)
 class AgentSettings(Settings):
     """What the agents may be told. Each reads its own part."""
 
@@ -74,6 +103,13 @@ class AgentSettings(Settings):
     )
     trace_decay: float = setting(0.9, "λ of sarsa_lambda", minimum=0, maximum=1)
     actor_step: float = setting(1.0, "The step of a2c's preferences", above=0, maximum=1e6)
+    actor: str = setting(
+        "classifier",
+        "The actor of svm_a2c: a classifier, a regression on the advantage, or a twin SVM",
+        choices=ACTORS,
+        option=("train",),
+    )
+    krls: KrlsSettings = group(KrlsSettings)
     svm: SvmSettings = group(SvmSettings)
     gated: GatedSettings = group(GatedSettings)
     network: NetworkSettings = group(NetworkSettings)
@@ -116,6 +152,13 @@ class TrainingSettings(Settings):
     episodes: int = setting(
         100, "The number of episodes", minimum=1, maximum=1_000_000, option=("train",)
     )
+    greedy_episodes: int = setting(
+        0,
+        "Afterwards, judge the greedy policy by this many episodes without learning",
+        minimum=0,
+        maximum=10_000,
+        option=("train",),
+    )
     seed: int = setting(
         0, "The seed of the agent and the environment", minimum=0, option=("train",)
     )
@@ -130,6 +173,16 @@ class TrainingSettings(Settings):
                 "states",
                 f"this sets the length of a RandomWalk, and the task is {self.env}. Leave it out, "
                 "and give that task its own arguments with env_kwargs.",
+            )
+        if self.agent.actor != ACTORS[0] and self.algo != "svm_a2c":
+            raise SettingError(
+                "agent.actor",
+                f"this chooses the actor of svm_a2c, and the agent is {self.algo}. Leave it out.",
+            )
+        if self.agent.krls.rule == "online" and self.algo != "krls_q":
+            raise SettingError(
+                "agent.krls.rule",
+                f"only krls_q has an online rule, and the agent is {self.algo}. Leave it out.",
             )
         self.grid()
         self.environment_arguments()

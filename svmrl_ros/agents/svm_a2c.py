@@ -6,8 +6,8 @@ import numpy as np
 
 from svmrl_ros.agents.agent import RewardUnit, Step
 from svmrl_ros.agents.settings import AgentSettings
+from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.agents.tabular import QLearning
-from svmrl_ros.agents.task import Spaces
 from svmrl_ros.arrays import Snapshot
 from svmrl_ros.discrete import REWARD
 from svmrl_ros.errors import InputError

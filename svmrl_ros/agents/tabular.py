@@ -6,7 +6,7 @@ import numpy as np
 
 from svmrl_ros.agents.agent import Agent, RewardUnit, Step, best, exported_table, softmax
 from svmrl_ros.agents.settings import AgentSettings
-from svmrl_ros.agents.task import Spaces
+from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.arrays import Snapshot
 from svmrl_ros.discrete import REWARD
 

@@ -1,4 +1,4 @@
-"""A Gymnasium environment as the agents see it: states and actions that count from 0."""
+"""A Gymnasium environment as the agents see it, with all that it returns checked."""
 
 import math
 import operator
@@ -6,42 +6,22 @@ import reprlib
 import sys
 import traceback
 import warnings
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
-from gymnasium.spaces import Discrete
 
 from svmrl_ros.agents.settings import TrainingSettings
+from svmrl_ros.agents.spaces import SUITABLE_TASKS, State, spaces_of
+from svmrl_ros.arrays import Vector
 from svmrl_ros.discrete import RandomWalk
 from svmrl_ros.errors import InputError, SvmrlError
 
-MAX_ACTIONS = 10_000
-# Sums and squares of rewards must not overflow.
-MAX_REWARD = 1e100
-
-_INSTEAD = (
-    "Use RandomWalk-v0, FrozenLake-v1 or another Gymnasium id whose states and actions are "
-    "Discrete, or module:Name-v0 for your own, with the module in this folder or on PYTHONPATH."
-)
-
-
-@dataclass(frozen=True)
-class Spaces:
-    """All that an agent knows of a task beforehand.
-
-    Attributes:
-        columns: The width of the grid that the states number row by row. A chain has 1.
-        first_state, first_action: The environment's own numbers for state 0 and action 0.
-    """
-
-    states: int
-    actions: int
-    columns: int = 1
-    first_state: int = 0
-    first_action: int = 0
+# Sums and squares of rewards and observations must not overflow.
+MAX_VALUE = 1e100
 
 
 class Task:
@@ -55,21 +35,21 @@ class Task:
     def __init__(self, environment: gymnasium.Env, settings: TrainingSettings) -> None:
         self._environment = environment
         self._name = settings.env
-        states = self._discrete(environment, "observation_space")
-        actions = self._discrete(environment, "action_space")
-        if actions.n > MAX_ACTIONS:
+        self.spaces, self.arrows = spaces_of(environment, self._name), ""
+        count = self.spaces.states
+        if count:
+            grid, self.arrows = _known_layout(environment.unwrapped, count, self.spaces.actions)
+            columns = _columns(settings.grid() or grid, count, settings)
+            self.spaces = replace(self.spaces, columns=columns)
+        elif settings.shape:
             raise InputError(
-                f"env: {self._name} has {actions.n} actions, past the limit of {MAX_ACTIONS}. "
-                "Use a task with fewer."
+                f"shape: this lays out discrete states, and those of {self._name} are continuous. "
+                "Leave it out."
             )
-        count = int(states.n)
-        grid, self.arrows = _known_layout(environment.unwrapped, count, int(actions.n))
-        columns = _columns(settings.grid() or grid, count, settings)
-        self.spaces = Spaces(count, int(actions.n), columns, int(states.start), int(actions.start))
         own_limit = environment.spec.max_episode_steps if environment.spec else None
         self.max_steps = settings.max_steps or own_limit or min(max(20 * count, 1000), 100_000)
 
-    def reset(self, seed: int | None) -> int:
+    def reset(self, seed: int | None) -> State:
         """Start an episode and return its first state."""
         try:
             observation, _ = self._environment.reset(seed=seed)
@@ -77,7 +57,7 @@ class Task:
             raise SvmrlError(f"{self._name} failed in reset: {_described(error)}") from None
         return self._state(observation)
 
-    def step(self, action: int) -> tuple[int, float, bool, bool]:
+    def step(self, action: int) -> tuple[State, float, bool, bool]:
         """Return the next state, the reward, and whether the episode terminated or was cut off."""
         try:
             result = self._environment.step(action + self.spaces.first_action)
@@ -85,9 +65,9 @@ class Task:
             paid, terminated, truncated = float(reward), bool(terminated), bool(truncated)
         except (Exception, SystemExit) as error:
             raise SvmrlError(f"{self._name} failed in step: {_described(error)}") from None
-        if not -MAX_REWARD <= paid <= MAX_REWARD:
+        if not -MAX_VALUE <= paid <= MAX_VALUE:
             raise SvmrlError(
-                f"{self._name} gave the reward {paid}. It must be a number within ±{MAX_REWARD}."
+                f"{self._name} gave the reward {paid}. It must be a number within ±{MAX_VALUE}."
             )
         return self._state(observation), paid, terminated, truncated
 
@@ -98,24 +78,37 @@ class Task:
         except (Exception, SystemExit) as error:
             raise SvmrlError(f"{self._name} failed in close: {_described(error)}") from None
 
-    def _state(self, observation: Any) -> int:
+    def _state(self, observation: Any) -> State:
+        if self.spaces.observed:
+            return self._vector(observation)
         try:
             state = operator.index(observation) - self.spaces.first_state
         except TypeError:
             state = -1
         if not 0 <= state < self.spaces.states:
-            raise SvmrlError(
-                f"{self._name} gave the state {reprlib.repr(observation)}, which is not in its "
-                f"observation_space, {self._environment.observation_space}."
-            )
+            raise self._outside(observation)
         return state
 
-    def _discrete(self, environment: gymnasium.Env, name: str) -> Discrete:
-        space = getattr(environment, name, None)
-        if not isinstance(space, Discrete):
-            kind = "missing" if space is None else f"a {type(space).__name__}"
-            raise InputError(f"env: the {name} of {self._name} is {kind}, not Discrete. {_INSTEAD}")
-        return space
+    def _vector(self, observation: Any) -> Vector:
+        """Return a copy, because an environment may reuse its array. Its bounds are not used."""
+        try:
+            vector = np.array(observation, float).reshape(self.spaces.observed)
+        except (TypeError, ValueError, OverflowError):
+            raise self._outside(observation) from None
+        if not np.abs(vector).max() <= MAX_VALUE:
+            place = int(np.argmin(np.abs(vector) <= MAX_VALUE))
+            value = "NaN" if math.isnan(vector[place]) else vector[place]
+            raise SvmrlError(
+                f"{self._name} gave an observation that holds {value} at index {place}. "
+                f"Each entry must be a finite number within ±{MAX_VALUE}."
+            )
+        return vector
+
+    def _outside(self, observation: Any) -> SvmrlError:
+        return SvmrlError(
+            f"{self._name} gave the state {reprlib.repr(observation)}, which is not in its "
+            f"observation_space, {self._environment.observation_space}."
+        )
 
 
 def make_task(settings: TrainingSettings) -> Task:
@@ -132,7 +125,9 @@ def make_task(settings: TrainingSettings) -> Task:
             environment = gymnasium.make(settings.env, disable_env_checker=True, **arguments)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         cause = str(error).strip().rstrip(".")
-        raise InputError(f"env: {settings.env!r} cannot be made: {cause}. {_INSTEAD}") from None
+        raise InputError(
+            f"env: {settings.env!r} cannot be made: {cause}. {SUITABLE_TASKS}"
+        ) from None
     except (Exception, SystemExit) as error:
         raise InputError(
             f"env: {settings.env!r} cannot be made: {_described(error)} Check env and env_kwargs."

@@ -14,6 +14,7 @@ STUDIES = {
     "arms": "krls_ff on arms that differ from their URDF",
     "endurance": "error, step time and memory over a long run",
     "randomwalk": "the SVM-A2C study of An et al., and tasks with more actions",
+    "agents": "krls_q and the SVM actors on continuous states, beside DQN, PPO and tile coding",
     "recording": "what a kill costs a recording, and a report on an hour at 1 kHz",
     "faults": "kills, freezes, lost states and clock steps at random, in simulated time",
     "stops": "kills, freezes and a faulty driver, with real processes on a moving arm",

@@ -1,4 +1,4 @@
-"""Train SVM-A2C or a baseline on a task with discrete states and actions, and record it."""
+"""Train SVM-A2C, KRLS Q-learning or a baseline on a Gymnasium task, and record it."""
 
 import argparse
 import shutil

@@ -1,4 +1,4 @@
-"""The `svm_a2c` node, which trains an agent on a discrete task and publishes its progress."""
+"""The `svm_a2c` node, which trains an agent on a Gymnasium task and publishes its progress."""
 
 import array
 import os
@@ -44,14 +44,20 @@ MAX_DENSE_STATES = 100_000
 
 
 def policy_message(training: Training) -> Int64MultiArray:
-    """Return an action for each state in order, or on a huge task (state, action) pairs."""
-    spaces, policy = training.task.spaces, numbered_policy(training)
-    if spaces.states <= MAX_DENSE_STATES:
-        labels = ["state"]
+    """Return an action for each state in order, or on a huge task (state, action) pairs.
+
+    Of continuous states, it takes the sampled ones.
+    """
+    spaces = training.task.spaces
+    if spaces.observed:
+        labels = ["sampled_state"]
+        table = np.array(training.sampled_actions(), dtype=np.int64)
+    elif spaces.states <= MAX_DENSE_STATES:
+        labels, policy = ["state"], numbered_policy(training)
         table = np.full(spaces.states, spaces.first_action, dtype=np.int64)
         table[np.array(policy["states"]) - spaces.first_state] = policy["actions"]
     else:
-        labels = ["visited", "state_and_action"]
+        labels, policy = ["visited", "state_and_action"], numbered_policy(training)
         table = np.array([policy["states"], policy["actions"]], dtype=np.int64).T
     message = Int64MultiArray(data=array.array("q", table.tobytes()))
     message.layout.dim = [

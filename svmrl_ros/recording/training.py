@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmrl_ros.agents.settings import TrainingSettings
-from svmrl_ros.agents.training import Training
+from svmrl_ros.agents.training import Episode, Training
 from svmrl_ros.checkpoint import Checkpoint, save_checkpoint
 from svmrl_ros.files import save_output
 from svmrl_ros.kernels.snapshot import nested
@@ -28,8 +28,11 @@ class TrainerSettings(TrainingSettings):
     once: bool = setting(False, "Show a progress bar, and end with the training.", per_run=True)
 
 
-def numbered_policy(training: Training) -> dict[str, list[int]]:
+def numbered_policy(training: Training) -> dict[str, list[Any]]:
     """Return the greedy policy in the environment's own numbers. A tie gives its first action."""
+    if training.task.spaces.observed:
+        states = np.array(training.sampled).tolist()
+        return {"states": states, "actions": training.sampled_actions()}
     spaces, policy = training.task.spaces, training.policy()
     return {
         "states": [spaces.first_state + state for state in policy],
@@ -47,11 +50,18 @@ def summary(training: Training) -> list[str]:
         f"{fmean(episode.steps for episode in recent):,.1f} steps on average and returned "
         f"{fmean(episode.total_reward for episode in recent):.4g}, exploration included."
     ]
-    if not training.finished:
+    if greedy := [episode.total_reward for episode in training.greedy_episodes]:
+        sentences[0] += (
+            f" Then {len(greedy):,} greedy episodes returned {fmean(greedy):.4g} on average, from "
+            f"{min(greedy):.4g} to {max(greedy):.4g}."
+        )
+    if len(episodes) < settings.episodes:
         sentences.append(f"The training stopped early: it was to have {settings.episodes:,}.")
-    if not any(episode.terminated for episode in recent):
+    # A task on continuous states is often one of keeping going, so there only no end at all tells.
+    continuous = training.task.spaces.observed
+    if not any(episode.terminated for episode in (episodes if continuous else recent)):
         advice = "set max_steps higher or train for longer"
-        if settings.algo == "svm_a2c":
+        if settings.algo == "svm_a2c" and not continuous:
             advice += ", and use svm_a2c_gated if the best action changes from state to state"
         sentences.append(f"Each of them was cut off. If the task has an end, {advice}.")
     return sentences
@@ -72,12 +82,11 @@ def save_outputs(training: Training, folder: Path, config: str) -> None:
         "algo": settings.algo,
         "seed": settings.seed,
         "finished": training.finished,
-        "episodes": [
-            {"episode": number, "steps": steps, "return": total, "terminated": terminated}
-            for number, (steps, total, terminated) in enumerate(training.episodes, start=1)
-        ],
+        "episodes": _listed(training.episodes),
         "policy": policy,
     }
+    if settings.greedy_episodes:
+        metrics["greedy_episodes"] = _listed(training.greedy_episodes)
     save_output(folder / METRICS_NAME, json.dumps(metrics) + "\n")
     arrays = training.agent.export_state()
     arrays |= nested("policy", {name: np.array(numbers) for name, numbers in policy.items()})
@@ -87,3 +96,10 @@ def save_outputs(training: Training, folder: Path, config: str) -> None:
         )
     finally:
         training_page(training, summary(training), config).save(folder / REPORT_NAME)
+
+
+def _listed(episodes: list[Episode]) -> list[dict[str, Any]]:
+    return [
+        {"episode": number, "steps": steps, "return": total, "terminated": terminated}
+        for number, (steps, total, terminated) in enumerate(episodes, start=1)
+    ]

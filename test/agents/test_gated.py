@@ -5,7 +5,8 @@ from support.own_tasks import Room, steps_under
 from svmrl_ros.agents.agent import Step
 from svmrl_ros.agents.gated import GatedSvmA2c
 from svmrl_ros.agents.settings import AgentSettings, TrainingSettings
-from svmrl_ros.agents.task import Spaces, Task
+from svmrl_ros.agents.spaces import Spaces
+from svmrl_ros.agents.task import Task
 from svmrl_ros.agents.training import Training
 from svmrl_ros.recording.training import numbered_policy
 

@@ -6,7 +6,7 @@ from svmrl_ros.agents.agent import Step
 from svmrl_ros.agents.network import Adam, Network
 from svmrl_ros.agents.neural import A3c, Dqn, actor_critic_slopes, q_slopes
 from svmrl_ros.agents.settings import AgentSettings, NetworkSettings
-from svmrl_ros.agents.task import Spaces
+from svmrl_ros.agents.spaces import Spaces
 
 STATES, ACTIONS = [7, 3, 7, 900], [0, 2, 1, 2]
 TAKEN = range(4), ACTIONS

@@ -3,8 +3,8 @@ import pytest
 
 from svmrl_ros.agents.agent import Step
 from svmrl_ros.agents.settings import AgentSettings, SvmSettings
+from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.agents.svm_a2c import SvmA2c
-from svmrl_ros.agents.task import Spaces
 
 
 def make(states=9, **svm):

@@ -3,8 +3,8 @@ import pytest
 
 from svmrl_ros.agents.agent import Step
 from svmrl_ros.agents.settings import AgentSettings
+from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.agents.tabular import A2c, QLearning, Sarsa, SarsaLambda
-from svmrl_ros.agents.task import Spaces
 
 
 def make(kind, **settings):

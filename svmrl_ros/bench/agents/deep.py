@@ -78,7 +78,7 @@ RECIPES = {
 
 
 def train_deep(agent: str, task: str, seed: int) -> list[Check]:
-    """Train until the threshold is reached, or for as long as the Zoo does."""
+    """Train until the judge has seen enough, or for as long as the Zoo does."""
     import torch
     from stable_baselines3 import DQN, PPO
     from stable_baselines3.common.env_util import make_vec_env
@@ -101,7 +101,7 @@ def train_deep(agent: str, task: str, seed: int) -> list[Check]:
     def carry_on(*_: Any) -> bool:
         if model.num_timesteps >= judge.due:
             judge.check(policy)
-        return judge.reached is None
+        return not judge.satisfied
 
     model.learn(recipe.steps, callback=carry_on)
     return judge.checks

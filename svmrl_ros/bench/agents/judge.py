@@ -13,6 +13,8 @@ EPISODES = 20
 FIRST_CHECK = 250
 # Checks are 19 % apart, and every fourth comes after twice the steps.
 CHECKS_PER_DOUBLING = 4
+# A run that meets the threshold within this many steps must show that it is still there later.
+STEP_LIMIT = 20_000
 
 # Gives an action for each row of observations.
 Policy = Callable[[Any], Iterable[int]]
@@ -50,6 +52,14 @@ class Judge:
     def due(self) -> int:
         """The number of training steps after which the next check comes."""
         return round(FIRST_CHECK * 2 ** (len(self.checks) / CHECKS_PER_DOUBLING))
+
+    @property
+    def satisfied(self) -> bool:
+        """Whether the threshold was met, and if within `STEP_LIMIT`, twice the steps have passed."""
+        return self.reached is not None and (
+            self.checks[self.reached].steps > STEP_LIMIT
+            or len(self.checks) > self.reached + CHECKS_PER_DOUBLING
+        )
 
     def check(self, policy: Policy) -> None:
         """Run the policy from new starts, and add the result to `checks`."""

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from svmrl_ros.agents.settings import ALGORITHM_NAMES
+from svmrl_ros.agents.settings import DISCRETE_ALGORITHMS
 from svmrl_ros.bench.randomwalk.report import write_report
 from svmrl_ros.bench.randomwalk.runs import cases, run_case
 from svmrl_ros.bench.randomwalk.step_cost import time_steps
@@ -22,6 +22,6 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     """Run the study, and write its page and its CSV files."""
     study = list(cases(arguments.seeds))
     batches = sweep(run_case, study, "randomwalk", arguments.jobs, arguments.scheduler)
-    costs = [time_steps(algo) for algo in ALGORITHM_NAMES]
+    costs = [time_steps(algo) for algo in DISCRETE_ALGORITHMS]
     write_report(out, [run for batch in batches for run in batch], costs, arguments.seeds)
     return 0

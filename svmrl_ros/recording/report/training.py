@@ -1,4 +1,4 @@
-"""The report on a discrete task, from a training or from its bag."""
+"""The report on a Gymnasium task, from a training or from its bag."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 from svmrl_ros.arrays import Vector
 from svmrl_ros.recording.bag.decoding import decoded, finite
 from svmrl_ros.recording.bag.reader import Bag
-from svmrl_ros.recording.page import Page, new_figure
+from svmrl_ros.recording.page import Page, new_figure, new_panels
 from svmrl_ros.recording.run_folder import CONFIG_NAME
 from svmrl_ros.topics import EPISODE_RETURN, EPISODE_STEPS, RecordedTopic
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 MAX_DRAWN_STATES = 100_000
 MAX_LABELLED_STATES = 1000
 MAX_LISTED_STATES = 2000
+MAX_DRAWN_INPUTS = 12
 _CHAIN_COLUMNS = 50
 _LABELS = {EPISODE_STEPS: "Steps", EPISODE_RETURN: "Return"}
 _COLOURS = colormaps["Set2"].colors  # type: ignore[attr-defined]
@@ -37,6 +38,13 @@ def training_page(training: Training, summary: Sequence[str], config: str) -> Pa
     curves = {EPISODE_STEPS: steps, EPISODE_RETURN: returns}
     page = _page(f"{training.settings.algo} on {training.settings.env}", summary, curves)
     page.heading("Greedy policy")
+    if training.task.spaces.observed:
+        page.figure(
+            _sampled_policy(training),
+            f"The best action in {len(training.sampled):,} states in which the agent has acted, "
+            f"by pairs of the observation's entries, up to the first {MAX_DRAWN_INPUTS}.",
+        )
+        return _with_settings(page, config)
     policy, spaces = training.policy(), training.task.spaces
     if spaces.states <= MAX_DRAWN_STATES:
         page.figure(
@@ -161,6 +169,24 @@ def _policy_points(training: Training, policy: Mapping[int, Sequence[int]]) -> F
     axes[0, 0].plot(states, [spaces.first_action + action for action in decided.values()], ".")
     axes[0, 0].set(xlabel="State", ylabel="Action")
     axes[0, 0].yaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def _sampled_policy(training: Training) -> Figure:
+    states = np.array(training.sampled)[:, :MAX_DRAWN_INPUTS]
+    actions = np.array(training.sampled_actions())
+    columns = [(f"Observation[{index}]", column) for index, column in enumerate(states.T)]
+    if len(columns) % 2:
+        columns.append(("Action", actions))
+    figure, panels = new_panels(len(columns) // 2, 3, row_height=3.4)
+    for panel, (x_name, x), (y_name, y) in zip(panels, columns[::2], columns[1::2], strict=True):
+        for action in np.unique(actions).tolist():
+            colour = _COLOURS[(action - training.task.spaces.first_action) % len(_COLOURS)]
+            chosen = actions == action
+            panel.plot(x[chosen], y[chosen], ".", ms=3, color=colour, label=str(action))
+        panel.set(xlabel=x_name, ylabel=y_name)
+    if training.task.spaces.actions <= len(_COLOURS):
+        panels[-1].legend(title="Action", loc="center left", bbox_to_anchor=(1, 0.5), markerscale=3)
     return figure
 
 

@@ -16,7 +16,7 @@ from svmrl_ros.kernels.batch_svm import Intervals, fit_svm
 # The most states that an actor is fitted to, which bounds the cost of a fit.
 MAX_SAMPLES = 2000
 # The soft margin's C, for a sample of the mean advantage.
-COST = 10.0
+COST = 1.0
 # The regression ignores errors below this share of the mean advantage.
 _TUBE = 0.05
 

@@ -99,7 +99,7 @@ class RewardUnit:
 
 
 class SurveySchedule:
-    """Marks episodes 2, 4, 7, 11, ... as surveys, which look for the unknown and not for rewards."""
+    """Marks episodes 2, 4, 7, 11, ... as surveys, which look for the unknown, not for rewards."""
 
     def __init__(self) -> None:
         self._gap = 1

@@ -11,7 +11,7 @@ from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.kernels.batch_krls import Basis, GroupedRidge
 from svmrl_ros.kernels.expansion import Expansion, ScaledKernel
 
-# These were chosen on CartPole, MountainCar, Acrobot, a pendulum and a puddle world together.
+# These were chosen on Gymnasium's three tasks, a pendulum, a puddle world and docking together.
 # λ: a target looks about three steps ahead, so errors of the fit pile up more slowly.
 _TRACE_DECAY = 0.7
 # The factor on λ at an action that is not greedy. At 0 (Watkins) the maximum over noisy values
@@ -19,9 +19,9 @@ _TRACE_DECAY = 0.7
 _TRACE_PAST_OTHERS = 0.5
 # The share of its gap to the best action that is taken off an action's target. It keeps the best
 # action the same, and lifts the small gaps of a short time step above the errors of the fit.
-_GAP_INCREASE = 0.4
+_GAP_INCREASE = 0.3
 # The ridges at 1,000 rows. They grow with the root of the rows, because steps are not independent.
-_SHARED_RIDGE, _OWN_RIDGE, _RIDGE_ROWS = 0.06, 0.5, 1000
+_SHARED_RIDGE, _OWN_RIDGE, _RIDGE_ROWS = 0.025, 0.4, 1000
 
 
 class Goal(NamedTuple):
@@ -30,6 +30,7 @@ class Goal(NamedTuple):
     Attributes:
         prior: The value of a state that is unlike all remembered ones.
         low, high: The bounds of any state's value.
+        usual: The value of the median reward for ever.
         trace_past_others: The factor on λ where the remembered action is not the greedy one.
     """
 
@@ -37,6 +38,7 @@ class Goal(NamedTuple):
     prior: float
     low: float
     high: float
+    usual: float
     trace_past_others: float
 
 
@@ -45,19 +47,24 @@ def task_goal(memory: Memory, discount: float) -> Goal:
 
     An unknown state counts as the end of an episode. That draws the agent to it where ends are
     good, and keeps it away where they are bad. Until an episode has terminated, it counts as the
-    best reward for ever.
+    best reward for ever. Where rewards vary, it is charged half of what the mean one lacks of
+    the best, or the agent would run off into an unbounded space.
     """
     rewards, terminated = memory["reward"], memory["terminated"]
     endless = rewards[(memory["action"] != NO_ACTION) & ~terminated] / (1 - discount)
     extremes = np.concatenate([endless, rewards[terminated]])
     low, high = float(extremes.min()), float(extremes.max())
     prior = float(rewards[terminated].mean()) if terminated.any() else high
-    return Goal(rewards, prior, low, high, _TRACE_PAST_OTHERS)
+    usual = low
+    if len(endless):
+        prior -= float(np.mean(endless.max() - endless)) / 2
+        usual = float(np.median(endless))
+    return Goal(rewards, prior, low, high, usual, _TRACE_PAST_OTHERS)
 
 
 def novelty_goal(memory: Memory) -> Goal:
     """Return the goal of reaching an unknown state soon: it is worth 1, and nothing else pays."""
-    return Goal(np.zeros_like(memory["reward"]), 1.0, 0.0, 1.0, 0.0)
+    return Goal(np.zeros_like(memory["reward"]), 1.0, 0.0, 1.0, 0.0, 0.0)
 
 
 class FittedQ:

@@ -52,8 +52,8 @@ class KernelAgent(Agent):
 class KrlsQ(KernelAgent):
     """Q-learning that refits a KRLS to its remembered steps now and then.
 
-    A second Q-function leads to unknown states. It is followed in surveys, and for as long as all
-    rewards have been alike, since Q then has nothing to tell.
+    A second Q-function leads to unknown states. It is followed for as long as all rewards have
+    been alike, and then in surveys until something has paid better than the usual reward.
 
     Attributes:
         q: A running average of the fits, which is steadier than the latest.
@@ -64,7 +64,7 @@ class KrlsQ(KernelAgent):
         self.memory = Memory(spaces.inputs, settings.krls.memory, _LONGEST_INTERVAL, rng)
         self.q = self._latest = self._novelty = self.policy.functions
         self._surveys = SurveySchedule()
-        self._all_alike = True
+        self._all_alike = self._unguided = True
         self._steps = 0
         self._due = _LEAST_INTERVAL
 
@@ -85,7 +85,7 @@ class KrlsQ(KernelAgent):
         self._steps += 1
         if step.last:
             self._surveys.end_episode()
-        if self._steps >= self._due or (step.last and self._surveys.due):
+        if self._steps >= self._due or (step.last and self._unguided and self._surveys.due):
             interval = min(max(int(_GROWTH * self._steps), _LEAST_INTERVAL), _LONGEST_INTERVAL)
             self._due = self._steps + interval
             self._fit()
@@ -96,13 +96,14 @@ class KrlsQ(KernelAgent):
 
     @property
     def _surveying(self) -> bool:
-        return self._all_alike or self._surveys.due
+        return self._all_alike or (self._unguided and self._surveys.due)
 
     def _fit(self) -> None:
         settings = self.settings.krls
         fit = FittedQ(self.memory, self.spaces.actions, settings, self.rng)
         goal = task_goal(self.memory, settings.discount)
         self._all_alike = goal.low == goal.high
+        self._unguided = goal.usual == goal.high
         if not self._all_alike:
             first = not len(self._latest.points)
             self._latest = fit.improved(self._latest, goal, settings.sweeps)

@@ -76,8 +76,8 @@ class KrlsSettings(Settings):
     discount: float = setting(0.99, "The discount γ", minimum=0, maximum=0.9999)
     exploration: float = setting(0.35, "The first share ε of random actions", minimum=0, maximum=1)
     width: float = setting(
-        0.65,
-        "The kernel's width, in standard deviations times √(length of a state)",
+        0.33,
+        "The kernel's width, in standard deviations for each entry of a state",
         minimum=0.05,
         maximum=100,
     )
@@ -87,7 +87,7 @@ class KrlsSettings(Settings):
     threshold: float = setting(1e-3, "The dictionary's threshold ν", minimum=1e-5, maximum=0.9)
     dictionary_size: int = setting(200, "The most entries", minimum=1, maximum=1000)
     memory: int = setting(10_000, "The most steps that it keeps", minimum=100, maximum=100_000)
-    sweeps: int = setting(30, "The rounds of Q iteration in one fit", minimum=1, maximum=1000)
+    sweeps: int = setting(24, "The rounds of Q iteration in one fit", minimum=1, maximum=1000)
     learning_rate: float = setting(0.2, "The step η of the online rule", above=0, maximum=1)
 
 

@@ -37,14 +37,14 @@ class ScaledKernel:
 
     @classmethod
     def of(cls, inputs: Matrix, width: float, detail: float) -> "ScaledKernel":
-        """Return a kernel whose widths are width · √n standard deviations of each of n inputs.
+        """Return a kernel whose widths are width · n standard deviations of each of n inputs.
 
-        The distance between two samples grows with √n too.
+        With more inputs the samples lie further apart, and fewer points cover each input.
         """
         centre = inputs.mean(axis=0)
         spread = (inputs - inputs[0]).std(axis=0)
         varies = spread > _ROUNDING * np.abs(centre)
-        widths = np.where(varies, spread, np.abs(centre) + 1.0) * width * np.sqrt(len(centre))
+        widths = np.where(varies, spread, np.abs(centre) + 1.0) * width * len(centre)
         return cls(centre, widths, detail)
 
     def scaled(self, inputs: Vector | Matrix) -> Vector | Matrix:

@@ -55,7 +55,7 @@ class Judge:
 
     @property
     def satisfied(self) -> bool:
-        """Whether the threshold was met, and if within `STEP_LIMIT`, twice the steps have passed."""
+        """Whether the threshold was met, and checked at twice the steps if that is asked for."""
         return self.reached is not None and (
             self.checks[self.reached].steps > STEP_LIMIT
             or len(self.checks) > self.reached + CHECKS_PER_DOUBLING

@@ -33,10 +33,11 @@ class Tuning(NamedTuple):
     first_value: float
 
 
+# The best of 128 for each task, on other seeds. docs/kernel_agents.md gives the grid.
 TUNINGS = {
-    "CartPole-v1": Tuning(4, 0.1, 0.9, 0.1, 0.0),
-    "MountainCar-v0": Tuning(8, 0.3, 0.9, 0.0, 0.0),
-    "Acrobot-v1": Tuning(3, 0.1, 0.9, 0.0, 0.0),
+    "CartPole-v1": Tuning(2, 0.03, 0.9, 0.1, 100.0),
+    "MountainCar-v0": Tuning(6, 0.1, 0.9, 0.1, -50.0),
+    "Acrobot-v1": Tuning(1, 0.03, 0.9, 0.0, 0.0),
 }
 
 

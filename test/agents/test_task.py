@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.own_tasks import FIRST_STATE, Room
+from support.own_tasks import FIRST_STATE, Room, Slider
 
 from svmrl_ros.agents.settings import TrainingSettings
 from svmrl_ros.agents.task import Task, make_task
@@ -20,7 +20,15 @@ from svmrl_ros.errors import InputError, SvmrlError
         ({"env": "FrozenLake-v1", "states": 9}, "env_kwargs"),
         ({"env": "Nowhere-v0"}, "module:Name-v0"),
         ({"env": "no_such_module:Maze-v0"}, "PYTHONPATH"),
-        ({"env": "CartPole-v1"}, "Box, not Discrete. Use"),
+        ({"env": "CartPole-v1", "algo": "q"}, "continuous. Use krls_q or svm_a2c"),
+        ({"env": "CartPole-v1", "shape": "2x2"}, "continuous. Leave it out"),
+        ({"env": "Pendulum-v1"}, "continuous actions"),
+        ({"env": "Blackjack-v1"}, "Tuple, not Discrete or a Box. Use"),
+        ({"env": "Slider-v0", "env_kwargs": "{shape: [8, 8, 1]}"}, "are images"),
+        ({"env": "Slider-v0", "env_kwargs": "{shape: [129]}"}, "take 1 to 128"),
+        ({"env": "Slider-v0", "env_kwargs": "{actions: 65}"}, "at most 64"),
+        ({"algo": "krls_q", "agent.actor": "twin"}, "the actor of svm_a2c"),
+        ({"agent.krls.rule": "online"}, "only krls_q"),
         ({"env": "FrozenLake-v1"}, "Use svm_a2c_gated"),
         ({"env": "FrozenLake-v1", "shape": "3x5"}, "such as 4x4"),
         ({"shape": "4 by 4"}, "as in 4x12"),
@@ -92,3 +100,26 @@ def test_numpy_answers_become_plain_numbers():
 def test_a_wrong_answer_is_named(answer, cause):
     with pytest.raises(SvmrlError, match=cause):
         answering(*answer).step(0)
+
+
+@pytest.mark.parametrize(
+    ("observation", "cause"),
+    [
+        ([0.0, math.nan, 0.0], "holds NaN at index 1"),
+        ([0.0, 0.0, -math.inf], "holds -inf at index 2"),
+        ([0.0, 1.0], "not in its observation_space"),
+        (None, "not in its observation_space"),
+        ({"x": 1}, "not in its observation_space"),
+    ],
+)
+def test_a_wrong_observation_is_named(observation, cause):
+    slider = Slider()
+    slider.observe = lambda: observation
+    with pytest.raises(SvmrlError, match=cause):
+        Task(slider, TrainingSettings(env="Slider-v0")).reset(0)
+
+
+def test_an_observation_outlives_the_array_that_the_environment_reuses():
+    task = Task(Slider(), TrainingSettings(env="Slider-v0"))
+    first = task.reset(0)
+    assert task.step(0)[0][1] < first[1] == 0

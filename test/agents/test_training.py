@@ -73,3 +73,12 @@ def test_only_the_states_seen_take_memory(algo):
 
 def test_a_task_without_an_end_or_a_limit_is_cut_off():
     assert list(in_room("svm_a2c_gated", 2, goal=None, toll=-1).run()) == [(1000, -1000, False)] * 2
+
+
+def test_greedy_episodes_follow_the_training_and_teach_nothing():
+    plain, judged = (
+        Training(TrainingSettings(states=9, episodes=5, greedy_episodes=count)) for count in (0, 4)
+    )
+    assert list(plain.run()) == list(judged.run())
+    assert judged.greedy_episodes == [(4, 10, True)] * 4
+    assert (judged.steps, judged.agent.table) == (plain.steps, plain.agent.table)

@@ -8,6 +8,7 @@ from support import own_tasks
 from support.bags import read_by_rosbags
 from support.ros import svmrl, wait_for
 
+from svmrl_ros.agents.kernel_policy import load_policy
 from svmrl_ros.cli.main import main
 
 OWN = ("--env", "mine:Room-v0", "--algo", "svm_a2c_gated", "--shape", "5x5")
@@ -90,3 +91,16 @@ def test_a_wrong_option_starts_nothing(option, value, advice, tmp_path, capsys):
     assert main(["train", option, value, "--out", str(tmp_path / "out")]) == 2
     assert advice in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_continuous_task_is_recorded_and_its_saved_policy_acts_as_recorded(folder):
+    options = ("--env", "mine:Slider-v0", "--actor", "twin", "--episodes", 20)
+    status, output = train(folder, *options, "--greedy-episodes", 3, "--out", "out")
+    assert status == 0
+    assert "Then 3 greedy episodes returned" in output
+    metrics = metrics_that_match_the_bag(folder / "out")
+    assert (len(metrics["episodes"]), len(metrics["greedy_episodes"])) == (20, 3)
+    policy = load_policy(folder / "out" / "model.npz")
+    actions = [policy(state) for state in metrics["policy"]["states"]]
+    assert actions == metrics["policy"]["actions"]
+    assert {-1, 1} <= set(actions)

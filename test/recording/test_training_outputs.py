@@ -2,12 +2,14 @@ import json
 
 import pytest
 from support.bags import Parsed
-from support.own_tasks import Room
+from support.own_tasks import Room, Slider
 
+from svmrl_ros.agents.kernel_policy import load_policy
 from svmrl_ros.agents.settings import TrainingSettings
 from svmrl_ros.agents.task import Task
 from svmrl_ros.agents.training import Training
 from svmrl_ros.checkpoint import load_checkpoint
+from svmrl_ros.errors import InputError
 from svmrl_ros.recording.training import save_outputs, summary
 
 
@@ -32,3 +34,24 @@ def test_the_summary_says_when_no_episode_reached_an_end():
     training = Training(TrainingSettings(states=29, max_steps=10, episodes=3))
     list(training.run())
     assert "max_steps" in summary(training)[1]
+
+
+def test_a_continuous_training_of_two_steps_has_its_outputs(tmp_path):
+    settings = TrainingSettings(env="Slider-v0", episodes=1, max_steps=2)
+    training = Training(settings, lambda settings: Task(Slider(), settings))
+    list(training.run())
+    save_outputs(training, tmp_path, "")
+    assert Parsed((tmp_path / "report.html").read_text("utf-8")).count("img") == 2
+    policy = load_policy(tmp_path / "model.npz")
+    assert policy([0.0, 0.0, 0.0]) in (-1, 0, 1)
+    for wrong, cause in (([0.0, 0.0], "shape"), ([0.0, float("nan"), 0.0], "not finite")):
+        with pytest.raises(InputError, match=cause):
+            policy(wrong)
+
+
+def test_the_policy_of_a_discrete_task_is_not_loaded_as_a_continuous_one(tmp_path):
+    training = Training(TrainingSettings(algo="krls_q", states=5, episodes=1))
+    list(training.run())
+    save_outputs(training, tmp_path, "")
+    with pytest.raises(InputError, match="continuous states"):
+        load_policy(tmp_path / "model.npz")

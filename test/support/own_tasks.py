@@ -1,9 +1,10 @@
-"""A user's own environment. Tests also copy this file into the folder of a run."""
+"""A user's own environments. Tests also copy this file into the folder of a run."""
 
 from pathlib import Path
 
 import gymnasium
-from gymnasium.spaces import Discrete
+import numpy as np
+from gymnasium.spaces import Box, Discrete
 
 FIRST_STATE, FIRST_ACTION = -7, 3
 LEFT, DOWN, RIGHT, UP = range(FIRST_ACTION, FIRST_ACTION + 4)
@@ -57,4 +58,38 @@ def steps_under(policy, room):
     return None
 
 
+class Slider(gymnasium.Env):
+    """A mass that must be pushed to the origin and slowed there, at a cost for each step away.
+
+    It reports its place and speed in any unit, and a reading that never changes.
+    """
+
+    def __init__(self, unit=1.0, offset=0.0, pay=1.0, shape=(3,), actions=3, nan_at=None):
+        self.observation_space = Box(-np.inf, np.inf, tuple(shape), np.float64)
+        self.action_space = Discrete(actions, start=-1)
+        self.unit, self.offset, self.pay, self.nan_at = unit, offset, pay, nan_at
+        self.readings = np.full(3, 7.3)
+        self.resets = 0
+
+    def observe(self):
+        self.readings[:2] = self.offset + self.unit * self.place, self.speed / self.unit
+        if self.resets == self.nan_at:
+            self.readings[2] = np.nan
+        return self.readings
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.resets += 1
+        self.place = self.np_random.choice([-1, 1]) * self.np_random.uniform(1, 2)
+        self.speed = 0.0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.speed = 0.9 * self.speed + 0.05 * action
+        self.place += self.speed
+        stopped = abs(self.place) < 0.25 and abs(self.speed) < 0.15
+        return self.observe(), -self.pay * (1 + abs(self.place)), stopped, False, {}
+
+
 gymnasium.register("Room-v0", entry_point=Room)
+gymnasium.register("Slider-v0", entry_point=Slider, max_episode_steps=50)

@@ -101,7 +101,8 @@ def train_deep(agent: str, task: str, seed: int) -> list[Check]:
     def carry_on(*_: Any) -> bool:
         if model.num_timesteps >= judge.due:
             judge.check(policy)
-        return not judge.satisfied
+        # A step of DQN costs ten of PPO's, so it is not asked to stay at the threshold.
+        return judge.reached is None if agent == "dqn" else not judge.satisfied
 
     model.learn(recipe.steps, callback=carry_on)
     return judge.checks

@@ -20,6 +20,8 @@ _TRACE_PAST_OTHERS = 0.5
 # The share of its gap to the best action that is taken off an action's target. It keeps the best
 # action the same, and lifts the small gaps of a short time step above the errors of the fit.
 _GAP_INCREASE = 0.3
+# A good reward is this quantile of them. The largest may be a rare bonus, far above the rest.
+_GOOD_QUANTILE = 0.9
 # The ridges at 1,000 rows. They grow with the root of the rows, because steps are not independent.
 _SHARED_RIDGE, _OWN_RIDGE, _RIDGE_ROWS = 0.025, 0.4, 1000
 
@@ -46,20 +48,20 @@ def task_goal(memory: Memory, discount: float) -> Goal:
     """Return the goal of earning the task's rewards.
 
     An unknown state counts as the end of an episode. That draws the agent to it where ends are
-    good, and keeps it away where they are bad. Until an episode has terminated, it counts as the
-    best reward for ever. Where rewards vary, it is charged half of what the mean one lacks of
-    the best, or the agent would run off into an unbounded space.
+    good, and keeps it away where they are bad. Until an episode has terminated, it counts as a
+    good reward for ever. Where rewards vary, it is charged half of what they lack of a good one
+    on average, or the agent would run off into an unbounded space.
     """
     rewards, terminated = memory["reward"], memory["terminated"]
+    ends = rewards[terminated]
     endless = rewards[(memory["action"] != NO_ACTION) & ~terminated] / (1 - discount)
-    extremes = np.concatenate([endless, rewards[terminated]])
+    extremes = np.concatenate([endless, ends])
     low, high = float(extremes.min()), float(extremes.max())
-    prior = float(rewards[terminated].mean()) if terminated.any() else high
-    usual = low
-    if len(endless):
-        prior -= float(np.mean(endless.max() - endless)) / 2
-        usual = float(np.median(endless))
-    return Goal(rewards, prior, low, high, usual, _TRACE_PAST_OTHERS)
+    if not len(endless):
+        return Goal(rewards, float(ends.mean()), low, high, low, _TRACE_PAST_OTHERS)
+    usual, good = np.quantile(endless, [0.5, _GOOD_QUANTILE]).tolist()
+    prior = (ends.mean() if len(ends) else good) - np.maximum(good - endless, 0).mean() / 2
+    return Goal(rewards, float(prior), low, high, usual, _TRACE_PAST_OTHERS)
 
 
 def novelty_goal(memory: Memory) -> Goal:

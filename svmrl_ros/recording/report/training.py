@@ -177,7 +177,7 @@ def _sampled_policy(training: Training) -> Figure:
     actions = np.array(training.sampled_actions())
     columns = [(f"Observation[{index}]", column) for index, column in enumerate(states.T)]
     if len(columns) % 2:
-        columns.append(("Action", actions))
+        columns.append(columns[0] if len(columns) > 1 else ("Action", actions))
     figure, panels = new_panels(len(columns) // 2, 3, row_height=3.4)
     for panel, (x_name, x), (y_name, y) in zip(panels, columns[::2], columns[1::2], strict=True):
         for action in np.unique(actions).tolist():
@@ -185,6 +185,7 @@ def _sampled_policy(training: Training) -> Figure:
             chosen = actions == action
             panel.plot(x[chosen], y[chosen], ".", ms=3, color=colour, label=str(action))
         panel.set(xlabel=x_name, ylabel=y_name)
+        panel.locator_params(nbins=4)
     if training.task.spaces.actions <= len(_COLOURS):
         panels[-1].legend(title="Action", loc="center left", bbox_to_anchor=(1, 0.5), markerscale=3)
     return figure

@@ -11,7 +11,8 @@ from svmrl_ros.agents.settings import ACTORS, AgentSettings, TrainingSettings
 from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.agents.task import Task
 from svmrl_ros.agents.training import Training
-from svmrl_ros.bench.agents.judge import Judge
+from svmrl_ros.bench.agents.kernel_runs import train_kernel_agent
+from svmrl_ros.bench.agents.report import outcome
 
 
 def on_slider(values, episodes, **slider):
@@ -45,17 +46,10 @@ def test_units_and_the_scale_of_the_rewards_change_nothing():
     assert plain.sampled_actions() == scaled.sampled_actions()
 
 
-@pytest.mark.parametrize(("task", "least"), [("MountainCar-v0", -120), ("CartPole-v1", 475)])
-def test_the_default_settings_learn_gymnasiums_tasks(task, least):
-    def greedy_return(seed):
-        judge = Judge(task, seed)
-        training = Training(TrainingSettings(env=task, algo="krls_q", episodes=1000, seed=seed))
-        while training.steps < 3000:
-            training.step()
-        judge.check(training.agent.policy.actions)
-        return judge.checks[0].mean_return
-
-    assert median(map(greedy_return, range(3))) >= least
+@pytest.mark.parametrize(("task", "ppo_steps"), [("MountainCar-v0", 6727), ("CartPole-v1", 16_000)])
+def test_the_default_settings_need_a_third_of_the_steps_of_ppo(task, ppo_steps):
+    runs = [outcome(task, train_kernel_agent("krls_q", task, seed)) for seed in range(3)]
+    assert median(run.steps for run in runs) <= ppo_steps / 3
 
 
 @pytest.mark.parametrize(("terminated", "value"), [(True, 1.0), (False, 2.0)])

@@ -39,9 +39,9 @@ def test_restarts_train_afresh_and_keep_the_earlier_outputs(tmp_path):
         first = finished(out)
         kept = {path: path.read_bytes() for path in out.iterdir()}
 
-        refusal = restart(ros, env="CartPole-v1")
+        refusal = restart(ros, env="Pendulum-v1")
         assert not refusal.success
-        assert "not Discrete" in refusal.message
+        assert "continuous actions" in refusal.message
 
         assert restart(ros, env="RandomWalkLeft-v0", episodes=10**6).success
         wait_for(lambda: len(lengths) > 30)

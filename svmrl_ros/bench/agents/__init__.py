@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--reuse", type=Path, metavar="DIR", help="take over the runs of an earlier study"
     )
     add_count(parser, "--seeds", 10, "runs of each agent on each task")
-    add_count(parser, "--deep-seeds", 3, "the same for DQN and PPO")
+    add_count(parser, "--deep-seeds", 3, "the same for DQN, PPO and the online rule")
     add_sweep_arguments(parser)
 
 

@@ -62,15 +62,16 @@ class Judge:
         )
 
     def check(self, policy: Policy) -> None:
-        """Run the policy from new starts, and add the result to `checks`."""
+        """Add the policy's result to `checks`."""
         self._seconds += time.process_time() - self._resumed
-        mean_return = self._mean_return(policy)
+        mean_return = self.mean_return(policy)
         if self.reached is None and mean_return >= self._threshold:
             self.reached = len(self.checks)
         self.checks.append(Check(self.due, self._seconds, mean_return))
         self._resumed = time.process_time()
 
-    def _mean_return(self, policy: Policy) -> float:
+    def mean_return(self, policy: Policy) -> float:
+        """Return the mean of `EPISODES` episodes from new starts."""
         running = {environment: environment.reset()[0] for environment in self._environments}
         total = 0.0
         while running:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from svmrl_ros.agents.krls_q import KernelAgent
 from svmrl_ros.agents.settings import ACTORS, TrainingSettings
 from svmrl_ros.agents.training import Training
-from svmrl_ros.bench.agents.judge import STEP_LIMIT, Check, Judge
+from svmrl_ros.bench.agents.judge import STEP_LIMIT, Check, Judge, Policy
 from svmrl_ros.bench.randomwalk.convergence import Convergence, converge
 from svmrl_ros.bench.randomwalk.runs import Entrant, training_on
 from svmrl_ros.bench.randomwalk.tasks import chain
@@ -19,6 +19,7 @@ KERNEL_AGENTS: dict[str, dict[str, Any]] = {
 }
 CHAIN_AGENTS = {"q": {"algo": "q"}, **{actor: KERNEL_AGENTS[actor] for actor in ACTORS}}
 CHAIN_STATES = 29
+LATE_STEPS = (STEP_LIMIT, 2 * STEP_LIMIT)
 COST_STEPS = (10_000, 100_000)
 # Steps over which a cost is averaged, which hold a few fits.
 COST_WINDOW = 3000
@@ -40,16 +41,29 @@ class StepCost(NamedTuple):
     peak: int
 
 
+class LateReturn(NamedTuple):
+    """The greedy policy's mean return long after it first met the threshold."""
+
+    steps: int
+    mean_return: float
+
+
 def train_kernel_agent(agent: str, task: str, seed: int) -> list[Check]:
     """Train until the judge has seen enough, or without success for `STEP_LIMIT` steps."""
     judge = Judge(task, seed)
     training = Training(_settings(KERNEL_AGENTS[agent], task, seed))
-    assert isinstance(training.agent, KernelAgent)
     while not judge.satisfied and (judge.reached is not None or judge.due <= STEP_LIMIT):
-        while training.steps < judge.due:
-            training.step()
-        judge.check(training.agent.policy.actions)
+        judge.check(_policy_after(training, judge.due))
     return judge.checks
+
+
+def late_returns(agent: str, task: str, seed: int) -> list[LateReturn]:
+    """Return the result at each of `LATE_STEPS`."""
+    judge = Judge(task, seed)
+    training = Training(_settings(KERNEL_AGENTS[agent], task, seed))
+    return [
+        LateReturn(steps, judge.mean_return(_policy_after(training, steps))) for steps in LATE_STEPS
+    ]
 
 
 def converge_on_chain(agent: str, task: str, seed: int) -> Convergence:
@@ -77,9 +91,15 @@ def step_costs(agent: str, task: str, seed: int) -> list[StepCost]:
     return costs
 
 
-def _window(training: Training, first: int) -> tuple[float, float]:
-    while training.steps < first:
+def _policy_after(training: Training, steps: int) -> Policy:
+    while training.steps < steps:
         training.step()
+    assert isinstance(training.agent, KernelAgent)
+    return training.agent.policy.actions
+
+
+def _window(training: Training, first: int) -> tuple[float, float]:
+    _policy_after(training, first)
     tracemalloc.reset_peak()
     longest = 0.0
     start = now = time.process_time()

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from svmrl_ros.bench.agents.judge import CHECKS_PER_DOUBLING, EPISODES, THRESHOLDS, Check
-from svmrl_ros.bench.agents.kernel_runs import CHAIN_AGENTS, CHAIN_STATES, COST_WINDOW
+from svmrl_ros.bench.agents.kernel_runs import CHAIN_AGENTS, CHAIN_STATES, COST_WINDOW, LATE_STEPS
 from svmrl_ros.bench.agents.runs import CHAINS, PARTS, Results
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.files import MEGABYTE
@@ -69,6 +69,9 @@ def write_report(out: Path, results: Results) -> None:
             page.heading(f"{task}: a mean return of {threshold:g}")
             header = ("Agent", "Reached", "Steps", "Range", "CPU, s", "Return at twice the steps")
             page.table((*header, "Still there"), _task_rows(judged, task), "Medians of the runs.")
+    if rows := list(_late_rows(results)):
+        page.heading("krls_q much later")
+        page.table(("Task", "Steps", "Median return", "Worst", "At the threshold"), rows)
     if rows := list(_chain_rows(results)):
         page.heading(f"The actors on a RandomWalk of {CHAIN_STATES} states")
         header = ("Agent", "Task", "Converged", "Episodes", "Steps", "Steps an episode afterwards")
@@ -104,6 +107,15 @@ def _task_rows(judged: Results, task: str) -> Iterator[Sequence[Any]]:
             if later
             else None,
         )
+
+
+def _late_rows(results: Results) -> Iterator[Sequence[Any]]:
+    for task, threshold in THRESHOLDS.items():
+        runs = [rows for case, rows in results.items() if (case.part, case.task) == ("late", task)]
+        for steps, column in zip(LATE_STEPS, zip(*runs, strict=True), strict=False):
+            returns = [row.mean_return for row in column]
+            met = sum(value >= threshold for value in returns)
+            yield task, steps, median(returns), min(returns), f"{met} of {len(returns)}"
 
 
 def _chain_rows(results: Results) -> Iterator[Sequence[Any]]:

@@ -44,6 +44,7 @@ class Part(NamedTuple):
 _TASKS = tuple(THRESHOLDS)
 PARTS = {
     "krls_q": Part(["krls_q"], _TASKS, kernel_runs.train_kernel_agent, Check),
+    "late": Part(["krls_q"], _TASKS, kernel_runs.late_returns, kernel_runs.LateReturn),
     "online": Part(["online"], _TASKS, kernel_runs.train_kernel_agent, Check),
     "actors": Part(ACTORS, _TASKS, kernel_runs.train_kernel_agent, Check),
     "tiles": Part(["tiles"], _TASKS, lambda _, task, seed: train_tiles(task, seed), Check),
@@ -62,7 +63,7 @@ Results = dict[Case, Sequence[Any]]
 
 def cases(part: str, seeds: range, deep_seeds: int) -> Iterator[Case]:
     """Yield the runs of one part."""
-    count = {"deep": deep_seeds, "cost": 1}.get(part, len(seeds))
+    count = {"deep": deep_seeds, "online": deep_seeds, "cost": 1}.get(part, len(seeds))
     for agent in PARTS[part].agents:
         for task in PARTS[part].tasks:
             for seed in range(seeds.start, seeds.start + count):

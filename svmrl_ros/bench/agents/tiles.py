@@ -33,7 +33,7 @@ class Tuning(NamedTuple):
     first_value: float
 
 
-# The best of 128 for each task, on other seeds. docs/kernel_agents.md gives the grid.
+# The best of 128 for each task, on other seeds. docs/agents_study.md gives the grid.
 TUNINGS = {
     "CartPole-v1": Tuning(2, 0.03, 0.9, 0.1, 100.0),
     "MountainCar-v0": Tuning(6, 0.1, 0.9, 0.1, -50.0),

@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 from support.arms import ODD_ARM, wheel
 
+from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
-from svmrl_ros.model.limits import Limits, LimitSettings, TorqueLimiter
+from svmrl_ros.model.limits import Limits, LimitSettings
 from svmrl_ros.model.urdf import read_urdf
 
 
 def test_the_defaults_are_cautious():
     limits = Limits(LimitSettings(), ArmModel(wheel(0.5)))
     assert (limits.torque, limits.velocity, limits.learned) == (50, 1.5, 12.5)
-    assert np.concatenate(limits.path_range(np.zeros(1))) == pytest.approx([-1.95, 1.95])
+    assert np.concatenate(limits.position_bounds(np.zeros(1))) == pytest.approx([-1.95, 1.95])
 
 
 def test_only_a_very_light_joint_may_lag_further():
@@ -46,8 +47,10 @@ def test_a_list_of_the_wrong_length_is_refused():
 def test_limited_joints_are_scaled_back_together_around_the_support():
     limiter = TorqueLimiter(Limits(LimitSettings(), ArmModel(ODD_ARM)), 0.002)
     support = np.array([10.0, 10, 0, 0])
-    command = limiter.apply(support + np.array([80, 8, -4, 0]), support)
+    command = limiter.apply(support + np.array([80, 8, -4, 0]), support, 0.002, False)
     assert command == pytest.approx([50, 14, -2, 0])
     assert limiter.saturated == 0
-    assert limiter.apply(command - [40, 4, 0, 0], support) == pytest.approx([46, 13.6, -2, 0])
+    assert limiter.apply(command - [40, 4, 0, 0], support, 0.002, False) == pytest.approx(
+        [46, 13.6, -2, 0]
+    )
     assert limiter.backlog == pytest.approx(0.018)

@@ -25,7 +25,6 @@ class RefittedSvmA2c(QLearning):
     def __init__(self, spaces: Spaces, settings: AgentSettings, rng: np.random.Generator) -> None:
         require_few_actions(spaces)
         super().__init__(spaces, settings, rng)
-        self._kernel = ScaledKernel(np.zeros(2), np.full(2, settings.svm.width), 0.0)
         self._policy = KernelPolicy.undecided(spaces)
         self._since_fit = 0
 
@@ -53,7 +52,10 @@ class RefittedSvmA2c(QLearning):
         points = np.array([self.spaces.point(state) for state in states])
         values = np.array([self.table[state] for state in states])
         krls = self.settings.krls
-        basis = Basis(self._kernel, points, krls.threshold, krls.dictionary_size)
+        # A kernel tells inputs apart only within some thousand widths of its centre.
+        centre = np.median(points, axis=0).round()
+        kernel = ScaledKernel(centre, np.full(2, self.settings.svm.width), 0.0)
+        basis = Basis(kernel, points, krls.threshold, krls.dictionary_size)
         self._policy = fit_actor(
             self.settings.actor, basis, points, values, self.spaces.first_action
         )

@@ -7,6 +7,7 @@ from support.own_tasks import Slider
 from svmrl_ros.agents.agent import Step
 from svmrl_ros.agents.krls_q import KrlsQ
 from svmrl_ros.agents.online_krls_q import SCALING_STEPS, OnlineKrlsQ
+from svmrl_ros.agents.refitted_svm_a2c import RefittedSvmA2c
 from svmrl_ros.agents.settings import ACTORS, AgentSettings, TrainingSettings
 from svmrl_ros.agents.spaces import Spaces
 from svmrl_ros.agents.task import Task
@@ -96,3 +97,12 @@ def test_each_actor_learns_a_chain_either_way(actor, chain):
     list(training.run())
     assert training.greedy_episodes == [(7, 10, True)]
     assert len(training.agent.greedy(7)) == 1
+
+
+@pytest.mark.parametrize("actor", ["svr", "twin"])
+def test_a_refitted_actor_tells_states_with_large_numbers_apart(actor):
+    learner = RefittedSvmA2c(Spaces(10**6, 2), AgentSettings(actor=actor), np.random.default_rng(0))
+    paying = {state: state // 4 % 2 for state in range(500_000, 500_024)}
+    for state, action in paying.items():
+        learner.learn(Step(state, action, 1.0, state, True, True))
+    assert [learner.greedy(state) for state in paying] == [[action] for action in paying.values()]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from svmrl_ros.agents.krls_q import KernelAgent
 from svmrl_ros.agents.settings import TrainingSettings
 from svmrl_ros.agents.training import Episode, Training
 from svmrl_ros.checkpoint import Checkpoint, save_checkpoint
@@ -64,6 +65,11 @@ def summary(training: Training) -> list[str]:
         if settings.algo == "svm_a2c" and not continuous:
             advice += ", and use svm_a2c_gated if the best action changes from state to state"
         sentences.append(f"Each of them was cut off. If the task has an end, {advice}.")
+    if isinstance(training.agent, KernelAgent) and not len(training.agent.policy.functions.points):
+        sentences.append(
+            "No policy was learned, so the saved one always takes the first action. There were too "
+            "few steps, or all rewards were alike. Train for longer, or try another seed."
+        )
     return sentences
 
 

@@ -36,6 +36,17 @@ def test_the_summary_says_when_no_episode_reached_an_end():
     assert "max_steps" in summary(training)[1]
 
 
+@pytest.mark.parametrize(
+    ("rule", "pay", "learned"), [("online", 1, False), ("fitted", 0, False), ("fitted", 1, True)]
+)
+def test_the_summary_says_when_no_policy_was_learned(rule, pay, learned):
+    settings = TrainingSettings(env="Slider-v0", algo="krls_q", episodes=10, max_steps=20)
+    settings = settings.updated({"agent.krls.rule": rule})
+    training = Training(settings, lambda settings: Task(Slider(pay=pay), settings))
+    list(training.run())
+    assert ("No policy was learned" in " ".join(summary(training))) != learned
+
+
 def test_a_continuous_training_of_two_steps_has_its_outputs(tmp_path):
     settings = TrainingSettings(env="Slider-v0", episodes=1, max_steps=2)
     training = Training(settings, lambda settings: Task(Slider(), settings))

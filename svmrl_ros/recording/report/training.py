@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -122,7 +123,7 @@ def _learning_curve(curves: Mapping[RecordedTopic, Vector]) -> Figure:
         panel.set_ylabel(_LABELS[topic])
         if topic == EPISODE_STEPS:
             panel.set_ylim(bottom=0)
-    axes[0, 0].legend(loc="upper right")
+    axes[0, 0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncol=2, frameon=False)
     axes[-1, 0].set_xlabel("Episode")
     axes[-1, 0].xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
@@ -152,12 +153,7 @@ def _policy_map(training: Training, policy: Mapping[int, Sequence[int]]) -> Figu
     ticks = range(0, rows, math.ceil(rows / 10))
     panel.set_yticks(ticks, [str(spaces.first_state + row * columns) for row in ticks])
     panel.set(xlabel="Offset in the row", ylabel="First state")
-    if spaces.actions <= len(_COLOURS):
-        patches = [
-            Patch(color=_COLOURS[action], label=_names(training, [action]))
-            for action in range(spaces.actions)
-        ]
-        panel.legend(handles=patches, title="Action", loc="center left", bbox_to_anchor=(1, 0.5))
+    _action_legend(panel, training)
     return figure
 
 
@@ -178,17 +174,27 @@ def _sampled_policy(training: Training) -> Figure:
     columns = [(f"Observation[{index}]", column) for index, column in enumerate(states.T)]
     if len(columns) % 2:
         columns.append(columns[0] if len(columns) > 1 else ("Action", actions))
+    first = training.task.spaces.first_action
+    colours = np.array(_COLOURS)[(actions - first) % len(_COLOURS)]
     figure, panels = new_panels(len(columns) // 2, 3, row_height=3.4)
     for panel, (x_name, x), (y_name, y) in zip(panels, columns[::2], columns[1::2], strict=True):
-        for action in np.unique(actions).tolist():
-            colour = _COLOURS[(action - training.task.spaces.first_action) % len(_COLOURS)]
-            chosen = actions == action
-            panel.plot(x[chosen], y[chosen], ".", ms=3, color=colour, label=str(action))
+        # All at once, so that no action covers the others where the states are dense.
+        panel.scatter(x, y, s=8, c=colours, linewidths=0)
         panel.set(xlabel=x_name, ylabel=y_name)
         panel.locator_params(nbins=4)
-    if training.task.spaces.actions <= len(_COLOURS):
-        panels[-1].legend(title="Action", loc="center left", bbox_to_anchor=(1, 0.5), markerscale=3)
+    _action_legend(panels[-1], training)
     return figure
+
+
+def _action_legend(panel: Axes, training: Training) -> None:
+    """Name the actions' colours, if each has its own."""
+    count = training.task.spaces.actions
+    if count <= len(_COLOURS):
+        patches = [
+            Patch(color=_COLOURS[action], label=_names(training, [action]))
+            for action in range(count)
+        ]
+        panel.legend(handles=patches, title="Action", loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def _name(training: Training, action: int) -> str:

@@ -4,13 +4,14 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, EmitEvent, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, Shutdown
 from launch.events.process import SignalProcess
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
 from svmrl_ros.cli.bringup.plan import NodePlan, Plan
 from svmrl_ros.cli.bringup.processes import NODE_ENVIRONMENT
+from svmrl_ros.errors import InputError
 from svmrl_ros.options import Option
 
 # launch kills a node that outlives Ctrl-C by this many seconds. One that holds an arm must never
@@ -18,6 +19,11 @@ from svmrl_ros.options import Option
 _FOREVER = "1e9"
 # SIGTERM ends `ros2 launch` without a word to its nodes. This tells them.
 HANG_UP_ORPHAN = "setpriv --pdeathsig HUP"
+# A guard that the controller has started shares its output, which launch closes when it dies.
+_GUARD_ADVICE = (
+    "The controller has died, and its guard may be holding the arm. Ctrl-C twice drops the arm: "
+    "first hand it back to another controller, or put it on its brakes."
+)
 
 
 def describe(
@@ -48,7 +54,15 @@ def hardware_nodes(plan: Plan) -> list[Node]:
     others = [_node(plan, node, None) for node in plan.nodes[1:]]
     # On SIGHUP the guard ends if it has nothing to hold, and the recorder once commands cease.
     hang_up = SignalProcess(signal_number=signal.SIGHUP, process_matcher=others.__contains__)
-    return [_node(plan, plan.nodes[0], EmitEvent(event=hang_up)), *others]
+    guarded = any(node.name == "svmrl_guard" for node in plan.nodes)
+
+    def after_controller(ended: Any, _: Any) -> list[Any]:
+        actions = [EmitEvent(event=hang_up)]
+        if guarded and ended.returncode not in (0, InputError.exit_status):
+            actions.append(LogInfo(msg=_GUARD_ADVICE))
+        return actions
+
+    return [_node(plan, plan.nodes[0], after_controller), *others]
 
 
 def _node(plan: Plan, node: NodePlan, on_exit: Any) -> Node:

@@ -16,7 +16,7 @@ from svmrl_ros.nodes.guard_orders import ORDERS, Orders
 from svmrl_ros.nodes.runtime import LATCHED
 from svmrl_ros.signals import STOP_SIGNALS
 
-# A new guard that has not reported after this long, in s, is given up. It needs about one.
+# A new guard that has not reported after this long, in s, is given up. It needs a few.
 START_SECONDS = 10.0
 # Guards that die as they start are tried no more often than this, in s.
 RETRY_SECONDS = 1.0

@@ -18,6 +18,11 @@ _LEAST_EXPONENT = -40.0
 _FARTHEST = 1e4
 # Values that differ by less than this share of their size differ only by rounding.
 _ROUNDING = 1e-12
+# A value is wild, as 9999 for "no reading" is, if it lies this many times further from the
+# median than all but this share of the values do.
+_WILD_FACTOR, _WILD_SHARE = 100.0, 0.05
+# In widths. Wild values are put here, where single precision still gives k(x, x) = 1.
+_WILD_REACH = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,27 +34,35 @@ class ScaledKernel:
     Attributes:
         centre: Subtracted from the inputs first, so that an offset costs no precision.
         detail: c.
+        reach: Inputs are clipped to this many widths from the centre.
     """
 
     centre: Vector
     widths: Vector
     detail: float
+    reach: float = _FARTHEST
 
     @classmethod
     def of(cls, inputs: Matrix, width: float, detail: float) -> "ScaledKernel":
         """Return a kernel whose widths are width · n standard deviations of each of n inputs.
 
         With more inputs the samples lie further apart, and fewer points cover each input.
+        Wild values have no say in the scale, in which they would hide all the others.
         """
+        median = np.median(inputs, axis=0)
+        distance = np.abs(inputs - median)
+        usual = np.quantile(distance, 1 - _WILD_SHARE, axis=0)
+        wild = (distance > _WILD_FACTOR * usual) & (usual > _ROUNDING * np.abs(median))
+        inputs = np.where(wild, median, inputs)
         centre = inputs.mean(axis=0)
         spread = (inputs - inputs[0]).std(axis=0)
         varies = spread > _ROUNDING * np.abs(centre)
         widths = np.where(varies, spread, np.abs(centre) + 1.0) * width * len(centre)
-        return cls(centre, widths, detail)
+        return cls(centre, widths, detail, _WILD_REACH if wild.any() else _FARTHEST)
 
     def scaled(self, inputs: Vector | Matrix) -> Vector | Matrix:
         """Return z = (x − centre) / widths."""
-        return np.maximum(np.minimum((inputs - self.centre) / self.widths, _FARTHEST), -_FARTHEST)
+        return np.maximum(np.minimum((inputs - self.centre) / self.widths, self.reach), -self.reach)
 
     def lifted(self, inputs: Matrix) -> Matrix:
         """Return (z, 1, −|z|²/2) for each row of inputs, as `between` takes them."""
@@ -110,6 +123,7 @@ class Expansion:
             saved_array(snapshot, "centre", points.shape[1:]),
             saved_array(snapshot, "widths", points.shape[1:]),
             float(saved_array(snapshot, "detail", ())),
+            float(saved_array(snapshot, "reach", ())),
         )
         return cls(kernel, points, weights, saved_array(snapshot, "bias", weights.shape[1:]))
 

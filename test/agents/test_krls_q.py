@@ -2,6 +2,7 @@ from statistics import median
 
 import numpy as np
 import pytest
+from gymnasium.wrappers import TransformObservation
 from support.own_tasks import Slider
 
 from svmrl_ros.agents.agent import Step
@@ -106,3 +107,15 @@ def test_a_refitted_actor_tells_states_with_large_numbers_apart(actor):
     for state, action in paying.items():
         learner.learn(Step(state, action, 1.0, state, True, True))
     assert [learner.greedy(state) for state in paying] == [[action] for action in paying.values()]
+
+
+@pytest.mark.parametrize("algo", ["krls_q", "svm_a2c"])
+def test_rare_readings_of_9999_do_not_hide_the_others(algo):
+    rng = np.random.default_rng(0)
+    task = TransformObservation(
+        Slider(), lambda x: x * 0 + 9999 if rng.random() < 0.02 else x, None
+    )
+    settings = TrainingSettings(env="Slider-v0", episodes=60, greedy_episodes=10, max_steps=50)
+    training = Training(settings.updated({"algo": algo}), lambda settings: Task(task, settings))
+    list(training.run())
+    assert median(episode.steps for episode in training.greedy_episodes) < 15

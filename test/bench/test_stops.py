@@ -48,8 +48,7 @@ def test_the_driver_keeps_wall_time_and_the_last_torque(tmp_path):
 
 def test_the_real_guard_brakes_a_moving_arm(tmp_path):
     with Cell(CellSettings(IIWA), tmp_path) as cell:
-        # The guard notices a death without any timeout, and a slow machine must stop nothing.
-        cell.start_control(stall_timeout=1.0, state_timeout=1.0)
+        cell.start_control()
         cell.stroke(0.5, np.random.default_rng(0))
         event = cell.driver.count
         os.kill(int(cell.status["pid"]), signal.SIGKILL)

@@ -25,13 +25,17 @@ class Signals:
     """
 
     def __init__(self) -> None:
-        self.received: list[int] = []
-        self.interrupts = 0
+        self.forget()
         self._last_interrupt = -REPEAT_SECONDS
         for number in STOP_SIGNALS:
             signal.signal(number, self._note)
         # The launcher blocks them, so that none strikes while Python is still starting.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+    def forget(self) -> None:
+        """Drop the signals so far."""
+        self.received: list[int] = []
+        self.interrupts = 0
 
     def _note(self, number: int, _: FrameType | None) -> None:
         self.received.append(number)

@@ -330,7 +330,7 @@ class ArmController:
         """Brake from the newest state, carrying on from the torque that acts."""
         if (sample := self.states.latest) is None or self.states.stale(self._now):
             raise InputError(f"it cannot take the arm: {self.states.refusal_reason(self._now)}.")
-        if self.mode is not Mode.INACTIVE and self._limiter.command is not None:
+        if ours := self.mode is not Mode.INACTIVE and self._limiter.command is not None:
             acting, load = self.torque, self.terms.load
             self.timeline.carry_on_from(sample)
         else:
@@ -343,7 +343,7 @@ class ArmController:
             acting = np.zeros(len(self.model.joints))
         self._limiter.start_from(acting)
         self.terms.supervisor.confirm()
-        self._stopping.from_state(self.time, sample.state, load)
+        self._stopping.from_state(self.time, sample.state, load, ours)
         self._learn_due = False
         self.states.put_back()
 

@@ -89,7 +89,7 @@ class Timeline:
             )
             self.steps, self.time = 1, self.time + self._period
             self.carry_on_from(sample)
-            self._stopping.from_state(self.time, sample.state, self._terms.load)
+            self._stopping.from_state(self.time, sample.state, self._terms.load, ours=True)
         else:
             self.sample, self.time = sample, (sample.time - self._origin) * 1e-9
         self._gap_at = self.time if long else self._gap_at

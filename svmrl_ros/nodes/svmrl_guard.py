@@ -32,6 +32,7 @@ from svmrl_ros.nodes.status import ERROR, Diagnostics, Log, hand_back_advice
 from svmrl_ros.priority import Priority
 from svmrl_ros.signals import SUPERSEDED_STATUS, Signals, ignore_ctrl_z
 
+NAME = "svmrl_guard"
 # A subscriber that has not matched this long after the first state, in s, never will.
 MATCHING_SECONDS = 3.0
 
@@ -87,7 +88,7 @@ class Guard:
         self._log = Log(node)
         self._orders = Inbox(node, String, ORDERS, latched(10))
         self._announce = node.create_publisher(Bool, "~/engaged", LATCHED)
-        self._diagnostics = Diagnostics(node, "svmrl_guard")
+        self._diagnostics = Diagnostics(node, NAME)
         node.create_service(Trigger, "~/release", self._on_release)
         # A controller that is restarted with the same `out` adds a second, until it has the arm.
         self._arms: list[GuardedArm] = []
@@ -181,7 +182,8 @@ class Guard:
         return response
 
 
-def _work(node: Node, signals: Signals) -> int:
+def guard(node: Node, signals: Signals) -> int:
+    """Do a guard's work on this node, and return the exit status."""
     ignore_ctrl_z()
     settings = read_settings(node, GuardSettings())
     declare_settings(node, settings)
@@ -190,7 +192,7 @@ def _work(node: Node, signals: Signals) -> int:
 
 def main() -> int:
     """Run the node."""
-    return run_node("svmrl_guard", _work, holds_arm=True)
+    return run_node(NAME, guard, holds_arm=True)
 
 
 if __name__ == "__main__":

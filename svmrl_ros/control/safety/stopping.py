@@ -44,12 +44,16 @@ class Stopping:
         load = terms.hold.torque if terms.hold.active else terms.load - terms.pd.mean
         self._hold(start, load, self._brake(time, start))
 
-    def from_state(self, time: float, state: JointState, load: Vector | None) -> None:
-        """Brake from where the arm is. Without a load to carry, the usual terms act."""
+    def from_state(
+        self, time: float, state: JointState, load: Vector | None, ours: bool = False
+    ) -> None:
+        """Brake from where the arm is. Without a load to carry, the usual terms act.
+
+        Args:
+            ours: The load is `terms.load`, and so holds our own feedback.
+        """
         # Feedback that the arm has never been seen to rest on may be pushing against brakes.
-        unproven = (
-            0.0 if self._monitor.at_rest or load is not self._terms.load else self._terms.pd.mean
-        )
+        unproven = self._terms.pd.mean if ours and not self._monitor.at_rest else 0.0
         self._monitor.restart(time, state.position)
         self._motions.bounds = self._monitor.position_bounds
         duration = self._brake(time, state)
@@ -70,7 +74,7 @@ class Stopping:
 
     def after_bad_torque(self, time: float, state: JointState) -> Vector:
         """Brake without the terms that may be broken, and return a finite torque for this step."""
-        self.from_state(time, state, self._terms.load)
+        self.from_state(time, state, self._terms.load, ours=True)
         return np.nan_to_num(self._terms.model.torque, posinf=0.0, neginf=0.0) + self._terms.load
 
     def blind(self, time: float, steps: int) -> None:

@@ -70,6 +70,7 @@ class FreeRunning:
             self._housekeep()
         self._handover.release(time.monotonic())
         self._handover.board.leave()
+        self._guard.close()
         if self._simulated and (failure := self._failure or self._outputs.notice):
             raise SvmrlError(f"the arm did not follow its path to the end: {failure}")
 
@@ -114,7 +115,7 @@ class FreeRunning:
         ending = phase is Phase.FINISHED or (phase is Phase.IDLE and self._session.ending)
         self._guard.look(time.monotonic(), replace_lost=not (ending or self._simulated))
         if had and not self._guard.pid and not (ending or self._simulated):
-            self._session.log.warn("The guard is dead or frozen. Starting another.")
+            self._session.log.warn("The guard is dead or frozen. A spare takes its place.")
 
     def _show_status(self) -> None:
         arm, log, reason = self._arm, self._session.log, self._arm.reason

@@ -1,4 +1,4 @@
-"""Giving the guard its orders, and starting another when it is lost."""
+"""Giving the guard its orders, and keeping a spare for when it is lost."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 from rclpy.node import Node
@@ -16,10 +17,12 @@ from svmrl_ros.nodes.guard_orders import ORDERS, Orders
 from svmrl_ros.nodes.runtime import LATCHED
 from svmrl_ros.signals import STOP_SIGNALS
 
-# A new guard that has not reported after this long, in s, is given up. It needs a few.
+# A spare that has not reported this long after it was called, in s, is given up.
 START_SECONDS = 10.0
-# Guards that die as they start are tried no more often than this, in s.
+# Spares are started no more often than this, in s, in case they die at once.
 RETRY_SECONDS = 1.0
+
+_Process = Future["subprocess.Popen[bytes]"]
 
 
 class GuardLink:
@@ -41,7 +44,7 @@ class GuardLink:
         orders = Orders(settings.out, handover.team, values, model.urdf)
         if settings.guard:
             node.create_publisher(String, ORDERS, LATCHED).publish(String(data=orders.to_json()))
-        self._command = [sys.executable, "-m", "svmrl_ros.nodes.svmrl_guard", "--ros-args"]
+        self._command = [sys.executable, "-m", "svmrl_ros.nodes.spare_guard", "--ros-args"]
         self._command += ["-r", f"__ns:={node.get_namespace()}"]
         self._command += ["-p", f"out:={json.dumps(settings.out, ensure_ascii=False)}"]
         self._handover = handover
@@ -49,8 +52,9 @@ class GuardLink:
         self._thread = ThreadPoolExecutor(
             1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, STOP_SIGNALS)
         )
-        self._starting: Future[subprocess.Popen[bytes]] | None = None
-        self._started_at = -math.inf
+        self._spare: _Process | None = None
+        self._called: _Process | None = None
+        self._started_at = self._called_at = -math.inf
         self._had_one = False
         self.pid = 0
 
@@ -60,7 +64,7 @@ class GuardLink:
         return self._handover.arm.settings.guard and not self.pid
 
     def look(self, now: float, replace_lost: bool) -> None:
-        """Look for the guard, and start another if it is dead or frozen.
+        """Look for the guard, and call the spare if it is dead or frozen.
 
         A frozen one is left alone. It ends by itself, if it ever wakes.
         """
@@ -68,16 +72,36 @@ class GuardLink:
         ready = [guard for guard in guards if guard.connected]
         self.pid = max(ready, key=lambda guard: guard.started).pid if ready else 0
         if guards:
-            self._had_one, self._starting = True, None
-        elif self._had_one and replace_lost and not self._still_starting(now):
+            self._had_one, self._called = True, None
+        if not (self._had_one and replace_lost) or (guards and not ready):
+            return
+        if _may_run(self._called) and now - self._called_at < START_SECONDS:
+            return
+        if not _may_run(self._spare):
+            self._start_spare(now)
+        elif not guards and (spare := _running(self._spare)) and spare.stdin:
+            self._called, self._called_at, self._spare = self._spare, now, None
+            with suppress(BrokenPipeError), spare.stdin:
+                spare.stdin.write(b"!")
+
+    def close(self) -> None:
+        """End the spare, unless it has been called."""
+        if spare := _running(self._spare):
+            spare.kill()
+
+    def _start_spare(self, now: float) -> None:
+        if now - self._started_at >= RETRY_SECONDS:
             self._started_at = now
-            self._starting = self._thread.submit(
-                subprocess.Popen, self._command, stdin=subprocess.DEVNULL
+            self._spare = self._thread.submit(
+                subprocess.Popen, self._command, stdin=subprocess.PIPE
             )
 
-    def _still_starting(self, now: float) -> bool:
-        starting, waited = self._starting, now - self._started_at
-        if starting is None:
-            return False
-        died = starting.done() and (starting.exception() or starting.result().poll() is not None)
-        return waited < (RETRY_SECONDS if died else START_SECONDS)
+
+def _may_run(process: _Process | None) -> bool:
+    return process is not None and (not process.done() or _running(process) is not None)
+
+
+def _running(process: _Process | None) -> "subprocess.Popen[bytes] | None":
+    if process is None or not process.done() or process.exception():
+        return None
+    return process.result() if process.result().poll() is None else None

@@ -81,7 +81,7 @@ class ArmController:
         self.reason: StopReason | None = None
         self.episodes = self.skipped_learning = self.breaks = 0
         self._limiter = TorqueLimiter(self.limits, self.period)
-        self._monitor = Monitor(self.limits, self.model, self.terms.pd)
+        self._monitor = Monitor(self.limits, self.model, self.terms, self.states)
         self._stopping = Stopping(self.limits, self.terms, self.motions, self._monitor)
         self.timeline = Timeline(
             self.states, self.terms, self._limiter, self._stopping, self.motions

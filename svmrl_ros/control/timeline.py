@@ -67,7 +67,8 @@ class Timeline:
     def ends_break(self, sample: Sample) -> bool:
         """Tell whether a state comes after a break, also after one that nobody has noticed."""
         gap = (sample.time - self.sample.time) * 1e-9
-        return self._break_began is not None or gap > max(self._timeout, self._bearable_gap())
+        late = gap > max(self._timeout, self._bearable_gap())
+        return self._break_began is not None or late or sample.jumped
 
     def advance(self, sample: Sample) -> None:
         """Let the time pass until a state. After a break, start to brake from that state."""
@@ -76,13 +77,15 @@ class Timeline:
         self.steps = max(round(gap / self._period), 1)
         self.missed_states += self.steps - 1
         # The driver's time has stood still, as that of a paused simulator does.
-        self._paused = broken and self.steps <= PAUSE_STEPS
+        self._paused = broken and self.steps <= PAUSE_STEPS and not sample.jumped
         long = gap > pd.harmless_gap + self._period / 2 or (broken and not self._paused)
         if long and self.time - self._gap_at > ISOLATED_GAP_SECONDS:
             # The arm has drifted, so the error must not be corrected all at once.
             self._limiter.start_from(self._limiter.command)
         else:
-            pd.allow_for_gap(min(self.steps * self._period, MAX_GAP_SECONDS))
+            # A command that is held for a time is late by half of it, on average.
+            lag = 2 * self._states.lag.proven(sample.time * 1e-9, pd)
+            pd.allow_for_gap(min(self.steps * self._period + lag, MAX_GAP_SECONDS))
         if broken:
             self._in_a_row = (
                 self._in_a_row + 1 if self.time - self._gap_at <= ISOLATED_GAP_SECONDS else 1

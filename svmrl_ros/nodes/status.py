@@ -48,11 +48,29 @@ class Diagnostics:
         self.publisher.publish(message)
 
 
-def hand_back_advice(node: Node) -> str:
+def namesake_refusal(node: Node, command_topic: str) -> str:
+    """Say why a call to `~/release` is refused, if another arm's node would get it too."""
+    ours = node.get_namespace(), node.get_name()
+    shared = any(
+        (info.node_namespace, info.node_name) == ours
+        for topic, kinds in node.get_topic_names_and_types()
+        if topic != command_topic and "std_msgs/msg/Float64MultiArray" in kinds
+        for info in node.get_publishers_info_by_topic(topic)
+    )
+    return shared * (
+        f"another arm's {node.get_name()} has the same name, so this call would drop both arms. "
+        f"Press Ctrl-C twice in this one's terminal, or send SIGINT twice to process {os.getpid()}."
+    )
+
+
+def hand_back_advice(node: Node, command_topic: str) -> str:
     """Say how to end a node that holds an arm."""
+    call = (
+        ", or call\n"
+        f"  ros2 service call {node.get_fully_qualified_name()}/release std_srvs/srv/Trigger"
+    )
     return (
         "Ending this now would drop the arm. First hand the arm back to another controller:\n"
         "  ros2 control switch_controllers --deactivate <effort controller> --activate <other>\n"
-        "or put it on its brakes. Then press Ctrl-C again, or call\n"
-        f"  ros2 service call {node.get_fully_qualified_name()}/release std_srvs/srv/Trigger"
-    )
+        "or put it on its brakes. Then press Ctrl-C again"
+    ) + ("." if namesake_refusal(node, command_topic) else call)

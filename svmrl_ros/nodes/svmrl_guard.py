@@ -28,7 +28,7 @@ from svmrl_ros.nodes.runtime import (
     run_node,
     shield_loop,
 )
-from svmrl_ros.nodes.status import ERROR, Diagnostics, Log, hand_back_advice
+from svmrl_ros.nodes.status import ERROR, Diagnostics, Log, hand_back_advice, namesake_refusal
 from svmrl_ros.priority import Priority
 from svmrl_ros.signals import SUPERSEDED_STATUS, Signals, ignore_ctrl_z
 
@@ -162,7 +162,7 @@ class Guard:
             self._release()
         elif holding and interrupts > self._advised:
             self._advised = interrupts
-            self._log.warn(f"Holding the arm. {hand_back_advice(self._node)}")
+            self._log.warn(f"Holding the arm. {hand_back_advice(self._node, holding[0].topic)}")
 
     def _show_status(self) -> None:
         for arm in self._held():
@@ -176,9 +176,12 @@ class Guard:
             arm.handover.release(time.monotonic())
 
     def _on_release(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        response.success = self._engaged
-        response.message = "letting go" if self._engaged else "not holding: release the controller"
-        self._release()
+        refusal = "not holding: release the controller"
+        if held := self._held():
+            refusal = namesake_refusal(self._node, held[0].topic)
+        response.success, response.message = not refusal, refusal or "letting go"
+        if response.success:
+            self._release()
         return response
 
 

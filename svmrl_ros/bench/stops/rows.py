@@ -170,6 +170,7 @@ def _two_arms(trial: Trial) -> None:
     cell, trial.reusable = trial.cell, False
     with Cell(replace(cell.settings, topics="other_"), cell.folder, beside=cell) as other:
         other.start_control()
+        trial.require(not cell.operator.call("trigger", "release"), "one call released both")
         _stops(_kill, SLOW, trial)
         theirs = Trial(other, trial.rng)
         theirs.begin()

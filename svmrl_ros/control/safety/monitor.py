@@ -5,9 +5,11 @@ import numpy as np
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.control.safety.response_check import ResponseCheck
+from svmrl_ros.control.safety.state_stream import StateStream
 from svmrl_ros.control.safety.stop_reason import Cause, StopReason
-from svmrl_ros.control.terms.feedback import ProportionalDerivative
+from svmrl_ros.control.safety.stuck_joints import StuckJoints
 from svmrl_ros.control.terms.term import Observation
+from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
 
@@ -35,11 +37,14 @@ class Monitor:
         at_rest: The arm stands still, and nothing suggests that it ignores us.
     """
 
-    def __init__(self, limits: Limits, model: ArmModel, pd: ProportionalDerivative) -> None:
-        self._limits, self._pd = limits, pd
+    def __init__(
+        self, limits: Limits, model: ArmModel, terms: TorqueSum, states: StateStream
+    ) -> None:
+        self._limits, self._terms, pd = limits, terms, terms.pd
         self._velocity = VELOCITY_ALLOWANCE * limits.velocity
         self._fighting = FIGHTING_SHARE * limits.torque
         self._response = ResponseCheck(limits, model, pd)
+        self._stuck = StuckJoints(limits, pd, states)
         self.at_rest = False
 
     def restart(self, time: float, position: Vector) -> None:
@@ -51,6 +56,7 @@ class Monitor:
         self._next_look = self._unsaturated_at = self._restarted_at = time
         self._still_at, self._moved_at = position, -np.inf
         self._response.restart()
+        self._stuck.restart()
 
     def judge(
         self, time: float, observation: Observation, limiter: TorqueLimiter, check_limits: bool
@@ -62,7 +68,7 @@ class Monitor:
         """
         if not self._limits.enforced:
             return True, None
-        pd, response, position = self._pd, self._response, observation.state.position
+        pd, response, position = self._terms.pd, self._response, observation.state.position
         if np.count_nonzero(np.abs(position - self._still_at) > STILL_DISTANCE):
             self._still_at, self._moved_at = position, time
         moving = time - self._moved_at < STILL_SECONDS
@@ -71,7 +77,10 @@ class Monitor:
         if limiter.saturated is None:
             self._unsaturated_at = time
         fault = self._violation(time, observation) if check_limits else None
-        if limiter.offsetting:
+        if (stuck := self._stuck.find(time, observation, self._terms.added_torque)) is not None:
+            response.suspect = True
+            fault = self._not_following(stuck, True)
+        elif limiter.offsetting:
             # The arm is not getting the feedback, so it cannot answer to it.
             response.end_test()
         elif response.ignored(time, observation, still):
@@ -100,7 +109,7 @@ class Monitor:
         position, velocity = observation.state
         limits = self._limits
         stop = limits.stopping_place(observation.state)
-        sparse = self._pd.expected_gap > SPARSE_GAPS * self._pd.harmless_gap
+        sparse = self._terms.pd.expected_gap > SPARSE_GAPS * self._terms.pd.harmless_gap
         allowed = limits.error / SPARSE_GAPS if sparse and not observation.holding else limits.error
         lost = np.abs(observation.error) > allowed
         fast = np.abs(velocity) > self._velocity
@@ -116,7 +125,7 @@ class Monitor:
                 f"tracking error: {name} is {abs(observation.error[joint]):.3g} {unit} off, "
                 f"past limits.error of {limits.error[joint]:g}"
                 + sparse
-                * f", or a third of it while states are {self._pd.expected_gap:.2g} s apart",
+                * f", or a third of it while states are {self._terms.pd.expected_gap:.2g} s apart",
             )
         if fast[joint]:
             return StopReason(

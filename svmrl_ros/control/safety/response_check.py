@@ -16,8 +16,6 @@ RESTING_SHARE = 0.25
 MOVING_SHARE = 0.5
 # It also gets the torque that shows in the arm's acceleration, and this many times if against it.
 CATCHING_GAIN = 2.0
-# No friction is taken to keep every encoder at its very count while feedback grows by this share.
-BREAKAWAY_SHARE = 0.35
 # The seconds over which an acceleration is measured, and feedback is bounded before a test.
 WINDOW_SECONDS = 0.02
 BOUNDED_SECONDS = 0.06
@@ -49,8 +47,7 @@ class ResponseCheck:
     def __init__(self, limits: Limits, model: ArmModel, pd: ProportionalDerivative) -> None:
         self._model, self._pd, self._limit = model, pd, limits.torque
         self._least_bound = RESTING_SHARE * limits.torque
-        # The last steps: each one's time, observation and demand.
-        self._history: deque[tuple[float, Observation, Vector]] = deque()
+        self._history: deque[tuple[float, Observation]] = deque()
         self._withdrawn: Vector | None = None
         self.suspect, self.joint, self.tested_at_rest = False, 0, False
         self.restart()
@@ -60,7 +57,6 @@ class ResponseCheck:
         # The feedback that the arm is known to feel.
         self._proven = np.zeros(len(self._limit))
         self._least_error: Vector | None = self._proven
-        self._stuck_from: tuple[float, Observation, Vector] | None = None
         self._history.clear()
         self.end_test()
 
@@ -71,22 +67,17 @@ class ResponseCheck:
             still: The arm has not moved for a while.
         """
         history, demand = self._history, self._pd.demand
-        previous = history[-1] if history else (time, observation, demand)
-        history.append((time, observation, demand))
+        previous = history[-1][1] if history else observation
+        history.append((time, observation))
         while len(history) > 2 and time - history[1][0] >= WINDOW_SECONDS:
             history.popleft()
         if self._withdrawn is not None:
             return self._judge(time, observation)
-        resting = _same(observation.reference.position, previous[1].reference.position)
-        if resting or not _same(observation.state.position, previous[1].state.position):
-            self._stuck_from = None
-        elif self._stuck_too_hard(time, previous):
-            self.suspect, self.tested_at_rest = True, False
-            return True
+        resting = observation.reference.position.tolist() == previous.reference.position.tolist()
         if not resting:
             self._least_error = None
         elif self._least_error is None:
-            self._least_error, self._proven = np.abs(previous[1].error), self._pd.mean
+            self._least_error, self._proven = np.abs(previous.error), self._pd.mean
         elif still and self._displaced(observation.error, self._least_error):
             self._proven = 0 * demand
             self._withdraw(time, observation, at_rest=True)
@@ -95,14 +86,6 @@ class ResponseCheck:
             share = RESTING_SHARE if resting else MOVING_SHARE
             return self._limit_feedback(time, observation, share)
         return False
-
-    def _stuck_too_hard(self, time: float, previous: tuple[float, Observation, Vector]) -> bool:
-        """Tell whether the brakes must be on or the states dead, since not one encoder counts."""
-        since, _, demand = self._stuck_from = self._stuck_from or previous
-        now = self._pd.demand
-        growth = (np.abs(now) - np.maximum(np.sign(now) * demand, 0.0)) / self._limit
-        self.joint = int(growth.argmax())
-        return time - since > 2 * WINDOW_SECONDS and growth[self.joint] > BREAKAWAY_SHARE
 
     def _displaced(self, error: Vector, least: Vector) -> bool:
         size = np.abs(error)
@@ -134,7 +117,7 @@ class ResponseCheck:
         return braking and self.suspect
 
     def _acceleration(self) -> Vector:
-        (then, before, _), (now, after, _) = self._history[0], self._history[-1]
+        (then, before), (now, after) = self._history[0], self._history[-1]
         return (after.state.velocity - before.state.velocity) / max(now - then, WINDOW_SECONDS)
 
     def _withdraw(self, time: float, observation: Observation, at_rest: bool) -> None:
@@ -177,8 +160,3 @@ class ResponseCheck:
         self._pd.bound = None
         self._withdrawn = None
         self._since = -math.inf
-
-
-def _same(one: Vector, other: Vector) -> bool:
-    # At this size Python is quicker than NumPy.
-    return one.tolist() == other.tolist()

@@ -27,6 +27,10 @@ LONGEST_REPEAT = 0.05
 STEADY_STEPS, STEADY_SPEED, STEADY_COUNTS, STEADY_SHARE = 4, 0.05, 2.5, 0.6
 # An arm that went from moving to standing at once is believed after this many ns: it was braked.
 SUDDEN_STOP = 1_000_000_000
+# A joint that starts from rest gains no more than this, in rad/s².
+MAX_ACCELERATION = 100.0
+# While no position repeats, the encoders' steps are looked at in one of this many states.
+COUNT_STRIDE = 16
 
 
 class SensorChecks:
@@ -34,6 +38,7 @@ class SensorChecks:
 
     Attributes:
         without_velocity: The joints that report zero although they move.
+        count: The smallest step that each position has made, in rad or m.
     """
 
     def __init__(self, model: ArmModel) -> None:
@@ -46,7 +51,10 @@ class SensorChecks:
         self._usual = 0.0
         self._frozen_at = -math.inf
         self._steps: deque[tuple[int, Vector]] = deque(maxlen=STEADY_STEPS)
-        self._count = np.full(len(model.joints), np.inf)
+        self.count = np.full(len(model.joints), np.inf)
+        self._states = 0
+        # When each position last changed, in ns, unless all did with the last state.
+        self._changed_at: Vector | None = None
         self._dead_since: Vector | None = None
         self.without_velocity = ~self._never_moved
 
@@ -62,6 +70,7 @@ class SensorChecks:
         """Drop the positions so far, which are too old to say how the arm moves now."""
         self._history.clear()
         self._steps.clear()
+        self._dead_since = self._changed_at = self._unseen = None
 
     def estimated_velocity(self) -> Vector:
         """Return the slope of the recent positions, which is zero after only one."""
@@ -94,6 +103,32 @@ class SensorChecks:
             return velocity
         return np.where(self.without_velocity, self.estimated_velocity(), velocity)
 
+    def thawed(self, time: int, travel: Vector) -> bool:
+        """Tell whether a position that stood still has jumped, as no joint at rest could.
+
+        Call it before `remember`.
+        """
+        steps, changed_at = travel.tolist(), self._changed_at
+        self._states += 1
+        if changed_at is None and 0.0 not in steps and self._states % COUNT_STRIDE:
+            return False
+        if not self._history:
+            return False
+        before, size = self._history[-1][0], np.abs(travel)
+        jumped = False
+        if changed_at is not None:
+            reach = self._scales * (
+                CLEAR_TRAVEL + MAX_ACCELERATION / 2 * (1e-9 * (time - before)) ** 2
+            )
+            stood = before - changed_at > LONGEST_REPEAT * 1e9
+            if self._dead_since is not None:
+                stood |= self._dead_since > -np.inf
+            jumped = bool((stood & (size > reach + np.minimum(self.count, reach))).any())
+        self.count = np.minimum(self.count, np.where(size > 0, size, np.inf))
+        earlier = float(before) if changed_at is None else changed_at
+        self._changed_at = np.where(size > 0, float(time), earlier) if 0.0 in steps else None
+        return jumped
+
     def stopped_dead(self, travel: Vector) -> bool:
         """Tell whether a position that moved at a steady pace has stayed exactly the same since.
 
@@ -107,9 +142,9 @@ class SensorChecks:
             self._dead_since = None
         elif len(steps) == steps.maxlen:
             sizes = np.abs([step for _, step in steps]) / self._scales
-            self._count = np.minimum(self._count, np.where(sizes > 0, sizes, np.inf).min(axis=0))
             least = np.maximum(
-                STEADY_SPEED * 1e-9 * (now - steps[-1][0]), STEADY_COUNTS * self._count
+                STEADY_SPEED * 1e-9 * (now - steps[-1][0]),
+                STEADY_COUNTS * self.count / self._scales,
             )
             steady = sizes.min(axis=0) > np.maximum(least, STEADY_SHARE * sizes.max(axis=0))
             earlier = -np.inf if self._dead_since is None else self._dead_since

@@ -47,7 +47,9 @@ class StampClock:
         silent = waited > self._timeout / 2
         if gap == 0:
             return False
-        if self._timeout < gap < LONGEST_STALL and _jumped(travel, velocity, self._period):
+        if self._timeout < gap < LONGEST_STALL and _jumped(
+            travel, velocity, waited + 3 * self._period
+        ):
             pass  # The caller has stalled, and may have no clock of its own to tell us so.
         elif not 0 < gap <= self._timeout + (2 * waited if silent else 0):
             odd, self._odd = self._odd, stamp
@@ -96,6 +98,6 @@ class StampClock:
         return self._jitter * min(max(1.5 - 2 * share, 0.0), 1.0)
 
 
-def _jumped(travel: Vector, velocity: Vector, period: float) -> bool:
-    """Tell whether the arm has gone further than it could in a few periods."""
-    return bool((abs(travel) > JUMP + 4e-9 * period * abs(velocity)).any())
+def _jumped(travel: Vector, velocity: Vector, nanoseconds: float) -> bool:
+    """Tell whether the arm has gone further than it would in this time."""
+    return bool((abs(travel) > JUMP + 1e-9 * nanoseconds * abs(velocity)).any())

@@ -11,6 +11,7 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.safety.joint_merger import JointMerger
+from svmrl_ros.control.safety.lag_watch import LagWatch
 from svmrl_ros.control.safety.sensor_checks import SensorChecks, plausible
 from svmrl_ros.control.safety.stamp_clock import StampClock
 from svmrl_ros.errors import InputError
@@ -26,11 +27,16 @@ MAX_SECONDS = 2**32
 
 
 class Sample(NamedTuple):
-    """A state of all our joints, with its stamp and its time on the `StampClock`, in ns."""
+    """A state of all our joints, with its stamp and its time on the `StampClock`, in ns.
+
+    Attributes:
+        jumped: The positions before it were frozen, so it does not follow from them.
+    """
 
     stamp: int
     time: int
     state: JointState
+    jumped: bool = False
 
 
 class StateStream:
@@ -56,6 +62,7 @@ class StateStream:
         self._continuous = model.continuous if model.continuous.any() else None
         self._recent: deque[int] = deque(maxlen=RATE_SAMPLES)
         self.merger = JointMerger(model, period)
+        self.lag = LagWatch()
         self.skipped = 0
         self.behind, self.problem = False, ""
         self.restart()
@@ -69,7 +76,8 @@ class StateStream:
         self._stamped_at = self.heard_at = self.first_heard_at = -math.inf
         self._without_velocity = STRAY_SAMPLES
         self.latest: Sample | None = None
-        self._untaken, self._frozen = 0, False
+        self._untaken, self._frozen, self._jumped = 0, False, False
+        self.lag.restart()
 
     def push_named(
         self,
@@ -118,12 +126,20 @@ class StateStream:
         previous = self._clock.time
         if not self._clock.advance(stamp, now - self._stamped_at, travel, earlier):
             return self.skip("its stamp is zero, repeated, backward or far ahead")
+        gap = (self._clock.time - previous) * 1e-9
+        self.lag.note(self._clock.time * 1e-9, now - self._stamped_at, gap)
         self._position, self._stamped_at = position, now
         self._recent.append(stamp)
         sensors = self._sensors
-        if after_silence := self._clock.time - previous > self._timeout * 1e9:
+        after_silence = gap > self._timeout
+        thawed = self._check_sensors and sensors.thawed(self._clock.time, travel)
+        if after_silence or thawed:
             sensors.forget()
         sensors.remember(self._clock.time, position)
+        if thawed:
+            # It may be a glitch, and no velocity can be estimated across it.
+            self._jumped = True
+            return self.skip("its positions froze, and then jumped")
         if plausible(velocity):
             self._without_velocity = 0
         else:
@@ -139,7 +155,7 @@ class StateStream:
                 return self.skip("its positions froze in mid-motion, or the arm was braked")
             velocity = sensors.with_live_velocities(velocity)
         self.first_heard_at = self.first_heard_at if self.latest else now
-        self.latest = Sample(stamp, self._clock.time, JointState(position, velocity))
+        self.latest = Sample(stamp, self._clock.time, JointState(position, velocity), self._jumped)
         self.heard_at, self.problem = now, ""
         self._untaken += 1
         return None
@@ -148,6 +164,7 @@ class StateStream:
         """Return the newest state, unless it has been taken before."""
         untaken, self._untaken = self._untaken, 0
         self.behind = untaken > 1
+        self._jumped &= not untaken or not (self.latest and self.latest.jumped)
         return self.latest if untaken else None
 
     def put_back(self) -> None:
@@ -166,6 +183,11 @@ class StateStream:
     def as_reported(self, position: Vector) -> Vector:
         """Return a position with its continuous joints wrapped as the driver has them now."""
         return position if self._continuous is None else position - self._turns
+
+    @property
+    def encoder_steps(self) -> Vector:
+        """The smallest step that each position has made, or infinity before its first."""
+        return self._sensors.count
 
     @property
     def notice(self) -> str:

@@ -100,6 +100,8 @@ class ProportionalDerivative(Term):
         With the share s of w, τ = s Kv (ė + sΛe) + (1 − s²) τ̄, where τ̄ is the recent mean of τ.
         So the stiffness against a steady load stays as it was, and the arm does not sag.
         """
+        if seconds <= self.harmless_gap == self.expected_gap:
+            return
         shrunk = self.expected_gap - GAP_RECOVERY * seconds
         self.expected_gap = max(seconds - 1e-9, shrunk, self.harmless_gap)
         self._gap_share = self.harmless_gap / self.expected_gap

@@ -74,7 +74,7 @@ class TorqueSum:
         self._added = [term for term in added.values() if not term.supervised]
         self._added += [self.supervisor] if supervised else []
         self._acting = self._added
-        self.load = self.pd.torque
+        self.load = self._nothing = self.pd.torque
         self.observation: Observation
 
     def reset(self, state: JointState, load: Vector | None) -> None:
@@ -124,6 +124,12 @@ class TorqueSum:
         for term in self._acting:
             torque = torque + term.act(self.observation)
         return torque
+
+    @property
+    def added_torque(self) -> Vector:
+        """What the last `act` added to the PD loop and the model, in Nm."""
+        first, *others = [term.torque for term in self._acting] or [self._nothing]
+        return sum(others, first)
 
     def learn(self, outcome: Outcome) -> None:
         """Take in the step whose command has just been sent."""

@@ -145,7 +145,8 @@ class FreeRunning:
             self._stopping = True
             arm.stop(StopReason(Cause.REQUESTED, "released" if session.released else "interrupted"))
             if not session.released:
-                session.log.warn(f"Braking, and holding the arm. {hand_back_advice(session.node)}")
+                advice = hand_back_advice(session.node, self._outputs.commands.topic_name)
+                session.log.warn(f"Braking, and holding the arm. {advice}")
         if not session.released:
             return False
         self._release_by = min(self._release_by, time.monotonic() + RELEASE_SECONDS)

@@ -11,7 +11,7 @@ from svmrl_ros.nodes.control.outputs import Outputs
 from svmrl_ros.nodes.control.trajectory_input import TrajectoryInput
 from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.runtime import Callbacks, Every, reliable
-from svmrl_ros.nodes.status import Log
+from svmrl_ros.nodes.status import Log, namesake_refusal
 from svmrl_ros.recording.autosave import Autosave
 from svmrl_ros.recording.run_folder import dated_folder
 from svmrl_ros.signals import Signals
@@ -80,7 +80,8 @@ class Session:
         return response
 
     def _on_release(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.released = True
-        response.success = True
-        response.message = "braking, and then letting go of the arm"
+        refusal = namesake_refusal(self.node, self.outputs.commands.topic_name)
+        response.success = not refusal
+        response.message = refusal or "braking, and then letting go of the arm"
+        self.released |= response.success
         return response

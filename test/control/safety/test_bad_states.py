@@ -106,14 +106,15 @@ def test_an_arm_that_was_moved_far_during_a_break_is_held():
     assert "too far from its path" in motion.reason.message
 
 
-def test_a_paused_simulator_goes_on_where_it_was():
+@pytest.mark.parametrize("periods", [20, 75, 2500])
+def test_a_paused_simulator_goes_on_where_it_was(periods):
     cell, motion = cruising(controller="krls_ff")
-    for _ in range(2500):
+    for _ in range(periods):
         cell.now += cell.period
         cell.answer()
     positions, references, _ = cell.run(0.85)
     assert np.abs(positions - references)[:, :3].max() < 1e-3
-    assert (motion.done, cell.arm.breaks) == (True, 1)
+    assert (motion.done, cell.arm.breaks) == (True, periods > 50)
 
 
 @pytest.mark.parametrize("step", [-1.6e9, -5.0, -0.02, 0.006, 0.05, 0.3, 3600.0])
@@ -215,6 +216,70 @@ def test_one_frozen_joint_stops_the_arm():
     cell.run(0.6)
     assert "froze" in cell.arm.reason.message
     assert np.abs(cell.position - start).max() < 0.15
+
+
+def frozen(cell, seconds, joint=None, velocity=0.0):
+    """Repeat the positions, or one of them, for a while. Return the highest speed until later."""
+    column = slice(None) if joint is None else cell.driver.names[0].index(joint)
+    reports, usual = [], cell.distort
+
+    def freeze(report):
+        reports.append(report := usual(report))
+        report.position[column] = reports[0].position[column]
+        report.velocity[column] = velocity
+        return report
+
+    cell.distort = freeze
+    speeds = [(cell.run(0.01), cell.speed)[1] for _ in range(round(100 * seconds))]
+    cell.distort = usual
+    return max(speeds + [(cell.run(0.01), cell.speed)[1] for _ in range(50)])
+
+
+def test_a_freeze_in_slow_motion_and_its_thaw_throw_nothing():
+    cell = Cell(COBOT, {"controller": "krls_ff"}, GEARED).activate()
+    motion = cell.cruise(0.03)
+    assert frozen(cell, 0.4) < 1.5
+    assert motion.reason.cause is Cause.NOT_FOLLOWING
+    assert cell.speed < 0.05
+
+
+def test_an_encoder_that_is_dead_from_the_start_moves_no_joint_far():
+    cell = Cell(COBOT, {"controller": "krls_ff"}, GEARED).activate()
+    motion = cell.follow([1.5], [cell.home + 0.6])
+    assert frozen(cell, 1.5, "pan") < 1.0
+    assert "pan does not follow" in motion.reason.message
+    assert np.abs(cell.position - cell.home).max() < 0.2
+
+
+@pytest.mark.parametrize(("seconds", "velocity"), [(0.06, np.nan), (0.3, np.nan), (0.3, 0.0)])
+def test_a_thaw_of_noisy_positions_is_not_taken_for_speed(seconds, velocity):
+    plant, habits = GEARED | {"position_noise": 2e-6}, {"velocity": velocity == 0}
+    cell = Cell(COBOT, {"rotor_inertia": GEARED["rotor_inertia"]}, plant, habits).activate()
+    motion = cell.cruise(0.5)
+    assert frozen(cell, seconds, velocity=velocity) < 0.9
+    cell.run(1.0)
+    assert motion.done
+
+
+@pytest.mark.parametrize("periods", [12, 40, 75])
+def test_states_that_keep_coming_late_make_nothing_flail(periods):
+    cell, _ = cruising(GEARED, "krls_ff")
+    backlog = []
+
+    def delay(report):
+        backlog.append(report)
+        return backlog.pop(0) if len(backlog) > periods else None
+
+    cell.distort = delay
+    assert max((cell.run(0.01), cell.speed)[1] for _ in range(100)) < 2.5
+
+
+def test_a_clock_that_steps_while_states_are_lost_starts_no_break():
+    cell, motion = cruising()
+    cell.stamp += 5 * 10**9
+    cell.run(0.02, deaf=True)
+    cell.run(0.85)
+    assert (motion.done, cell.arm.breaks) == (True, 0)
 
 
 @pytest.mark.parametrize("every", [2, 5, 10])

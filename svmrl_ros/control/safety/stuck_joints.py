@@ -1,0 +1,65 @@
+"""Notices a joint whose encoder does not count, although the feedback on it grows."""
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.safety.state_stream import StateStream
+from svmrl_ros.control.terms.feedback import ProportionalDerivative
+from svmrl_ros.control.terms.term import Observation
+from svmrl_ros.model.limits import Limits
+
+# No friction is taken to hold a joint at its very count while feedback grows by this share of the
+# torque limit. One that was just going that way has only the rise of friction at rest to overcome.
+BREAKAWAY_SHARE = 0.35
+ONWARD_SHARE = 0.15
+# It must have stood for this long in s, and its reference have moved on by this many counts.
+LEAST_SECONDS = 0.04
+LEAST_COUNTS = 3.0
+
+
+class StuckJoints:
+    """Such a joint is on its brakes, or its encoder is dead and it is running away unseen."""
+
+    def __init__(self, limits: Limits, pd: ProportionalDerivative, states: StateStream) -> None:
+        self._limit, self._pd, self._states = limits.torque, pd, states
+        self.restart()
+
+    def restart(self) -> None:
+        """Start anew, because the reference has been put where the arm is."""
+        self._last: tuple[float, Observation, Vector, Vector] | None = None
+        # `_rows` at each joint's last count, or None while all count in every step.
+        self._counted: Vector | None = None
+
+    def find(self, time: float, observation: Observation, added: Vector) -> int | None:
+        """Take in a step, and return the joint that is stuck, if one is.
+
+        Args:
+            added: The torque of the terms that learn or integrate.
+        """
+        last, position = self._last, observation.state.position
+        step = position - last[1].state.position if last else 0 * position
+        self._last = now = time, observation, added, step
+        if last is None or 0.0 not in step.tolist():
+            self._counted = None
+            return None
+        earlier = _rows(*last) if self._counted is None else self._counted
+        self._counted = np.where(step == 0, earlier, _rows(*now))
+        since, error, sliding, added_then, direction = self._counted
+        counts = self._states.encoder_steps
+        pushed = np.sign(observation.sliding_error)
+        behind = pushed * (observation.error - error)
+        left = behind > LEAST_COUNTS * np.where(counts < np.inf, counts, 0.0)
+        left &= time - since > LEAST_SECONDS
+        if not np.count_nonzero(left):
+            return None
+        growth = pushed * observation.sliding_error - np.maximum(pushed * sliding, 0.0)
+        share = (self._pd.gain.diagonal() * growth + pushed * (added - added_then)) / self._limit
+        stuck = left & (share > np.where(pushed * direction > 0, ONWARD_SHARE, BREAKAWAY_SHARE))
+        return int((stuck * share).argmax()) if np.count_nonzero(stuck) else None
+
+
+def _rows(time: float, observation: Observation, added: Vector, step: Vector) -> Vector:
+    # A joint that did not follow its reference may have come to rest anywhere within its friction.
+    direction = step * (step * observation.reference.velocity > 0)
+    errors = observation.error, observation.sliding_error
+    return np.array((np.full(len(step), time), *errors, added, direction))

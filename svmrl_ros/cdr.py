@@ -1,14 +1,16 @@
-"""Reading serialized ROS messages (CDR) without ROS.
+"""Reading and writing serialized ROS messages (CDR) without ROS.
 
 rclpy and rosbags build a Python object for every field. That is several times too slow for a joint
 state at 1 kHz or for the millions in a bag, and rclpy lets no other thread run meanwhile.
 """
 
 import struct
+import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from svmrl_ros.arrays import Vector
 from svmrl_ros.errors import InputError
 from svmrl_ros.motion.waypoints import Waypoints
 
@@ -16,6 +18,7 @@ NANOSECONDS = 1_000_000_000
 # The encapsulation header gives the byte order. Fields are aligned relative to its end.
 HEADER_BYTES = 4
 _BYTE_ORDERS = {b"\0\1": "<", b"\0\0": ">"}
+_OWN_HEADER = bytes((0, sys.byteorder == "little", 0, 0))
 # Enough for the publishers of one topic.
 _MAX_LAYOUTS = 6
 
@@ -163,6 +166,36 @@ class StateReader:
         except InputError as error:
             raise InputError(f"a joint state cannot be read: {error}") from None
         return self.read(raw)
+
+
+class StateWriter:
+    """Serializes the `JointState`s of these joints. A publisher takes the bytes as a message."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._texts = _text_bytes("") + struct.pack("=I", len(names))
+        self._texts += b"".join(map(_text_bytes, names))
+
+    def write(self, stamp: int, *arrays: Vector) -> bytes:
+        """Return the message with this stamp in ns, and position, velocity and effort."""
+        raw = _OWN_HEADER + struct.pack("=iI", *divmod(stamp, NANOSECONDS)) + self._texts
+        for values in arrays:
+            raw = _with_array(raw, values)
+        return raw
+
+
+def command_bytes(torque: Vector) -> bytes:
+    """Serialize a `Float64MultiArray` without a layout."""
+    return _with_array(_OWN_HEADER + bytes(8), torque)
+
+
+def _text_bytes(text: str) -> bytes:
+    data = text.encode() + b"\0"
+    return struct.pack("=I", len(data)) + data + bytes(-len(data) % 4)
+
+
+def _with_array(raw: bytes, values: Vector) -> bytes:
+    padding = bytes(len(raw) % 8 if len(values) else 0)
+    return raw + struct.pack("=I", len(values)) + padding + values.tobytes()
 
 
 class TrajectoryMessage(_Cursor):

@@ -3,12 +3,13 @@ import pytest
 from builtin_interfaces.msg import Duration
 from hypothesis import given
 from hypothesis import strategies as st
-from rclpy.serialization import serialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
 from support.bags import joint_state
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from svmrl_ros.cdr import StateReader, TrajectoryMessage
+from svmrl_ros.cdr import StateReader, StateWriter, TrajectoryMessage, command_bytes
 from svmrl_ros.errors import InputError
 
 FIELDS = ("positions", "velocities", "accelerations")
@@ -83,3 +84,14 @@ def test_a_state_that_is_cut_off_is_refused_even_if_its_layout_is_known():
     for length in range(len(raw)):
         with pytest.raises(InputError, match="a joint state cannot be read"):
             reader.read(raw[:length])
+
+
+@pytest.mark.parametrize("names", [[], ["a"], ["abc", "schön"], ["joint_1", "joint_22", "x" * 8]])
+@pytest.mark.parametrize("present", [(1, 1, 1), (0, 0, 1), (1, 0, 0), (1, 0, 1)])
+def test_rclpy_reads_what_we_write(names, present):
+    arrays = [np.arange(len(names) * has) + 0.5 + row for row, has in enumerate(present)]
+    state = deserialize_message(StateWriter(names).write(7_000_000_009, *arrays), JointState)
+    assert (state.header.stamp.sec, state.header.stamp.nanosec, state.name) == (7, 9, names)
+    assert [list(a) for a in (state.position, state.velocity, state.effort)] == [*map(list, arrays)]
+    command = deserialize_message(command_bytes(arrays[2]), Float64MultiArray)
+    assert list(command.data) == list(arrays[2])

@@ -73,7 +73,11 @@ class ArmController:
         self.period = 1 / settings.rate
         self.terms = TorqueSum(settings, self.model, self.limits, terms or {})
         self.states = StateStream(
-            self.model, self.period, settings.state_timeout, self.limits.enforced
+            self.model,
+            self.period,
+            settings.state_timeout,
+            self.limits.enforced,
+            settings.simulation == "lockstep",
         )
         self.planner = Planner(settings.limits, self.model, settings.driver_adds_gravity)
         self.motions = MotionQueue(self.planner, self.model, self.limits, background_planning)
@@ -262,10 +266,12 @@ class ArmController:
         self.mode, self.reason = Mode.HOLDING, self.reason or reason
         self._end_break(grace, keep_load=True)
 
-    def start_episode(self, state: Measurement, motion: Motion, end: float) -> None:
+    def start_episode(
+        self, state: Measurement, motion: Motion, end: float, now: float | None = None
+    ) -> None:
         """Start on a motion with no approach, because a simulator has just put the arm there."""
         self.deactivate()
-        self.activate(state)
+        self.activate(state, now=now)
         self._limiter.start_from(None)
         self.motions.route = Route(((0.0, motion),), end)
         self.episodes += 1

@@ -16,9 +16,10 @@ from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool
 from tqdm import tqdm
 
+from svmrl_ros.cdr import StateWriter
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.nodes.delivery import KEEP_ALL, await_delivery, heard_by, publish_surely
-from svmrl_ros.nodes.messages import JointStates, set_time
+from svmrl_ros.nodes.messages import set_time
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import LATCHED, Callbacks, Inbox, best_effort, reliable, run_node
 from svmrl_ros.options import add_options, given_options, options_of, with_options
@@ -101,14 +102,14 @@ class LockstepSimulator(Simulator):
         while not (self.signals.received or heard_by(node, states, listeners)):
             self.check_silence(started, STARTUP_SECONDS, " and ".join(listeners))
             self.callbacks.serve(0.02)
-        message = JointStates(arm.model.joints)
+        message = StateWriter(arm.model.joints)
         factor = settings.real_time_factor
         pace = Pace(1 / (factor * settings.rate)) if factor else None
         for scenario in self.episodes():
             arm.begin_episode(scenario)
             for _ in self.running():
                 publish_surely(
-                    states, message.filled(arm.stamp, *arm.state, arm.plant.applied_torque)
+                    states, message.write(arm.stamp, *arm.state, arm.plant.applied_torque)
                 )
                 self.tick(arm.stamp)
                 command = self._await(commands)
@@ -123,8 +124,7 @@ class LockstepSimulator(Simulator):
     def _await(self, commands: Inbox) -> np.ndarray | None:
         started = time.monotonic()
         while not self.signals.received:
-            commands.wait(0.05)
-            if (message := commands.take()) is not None:
+            if (message := commands.await_answer(0.05)) is not None:
                 if len(message.data) != len(self.arm.model.joints):
                     raise SvmrlError(f"a command has {len(message.data)} values, not one a joint.")
                 return np.array(message.data)
@@ -144,7 +144,7 @@ class FreeRunningSimulator(Simulator):
         )
         qos: QoSProfile = (best_effort if settings.habits.best_effort else reliable)(10)
         self._publishers = [
-            (node.create_publisher(JointState, STATES.name, qos), JointStates(names))
+            (node.create_publisher(JointState, STATES.name, qos), StateWriter(names))
             for names in driver.names
         ]
         self._commands = Inbox(node, Float64MultiArray, COMMANDS.name, reliable(10))
@@ -175,7 +175,7 @@ class FreeRunningSimulator(Simulator):
         self.arm.steps += 1
         stamp = self._origin + self.arm.stamp
         for (publisher, message), report in zip(self._publishers, driver.step(stamp), strict=True):
-            publisher.publish(message.filled(*report))
+            publisher.publish(message.write(*report))
         self.tick(stamp)
 
     def _offer_switch(self, name: str) -> None:

@@ -5,6 +5,7 @@ cannot spare. So these classes poll the middleware's handles directly.
 """
 
 import ctypes
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,9 @@ from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile
 
 MiddlewareError = rclpy_implementation.RCLError
+# A partner in lockstep that has a core of its own answers within this time, in s.
+POLL_SECONDS = 0.0007
+MAX_SLEEPS = 255
 
 
 def parameter_overrides(node: Node) -> Mapping[str, Parameter]:
@@ -68,6 +72,7 @@ class Inbox:
         self._handle = self.subscription.handle
         self._kind = kind
         self._raw = raw
+        self._sleeps = self._sleeps_left = 0
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
 
     def wait(self, seconds: float) -> None:
@@ -80,6 +85,24 @@ class Inbox:
         """Return the oldest message, or None."""
         taken = self._handle.take_message(self._kind, self._raw)
         return None if taken is None else taken[0]
+
+    def await_answer(self, seconds: float) -> Any:
+        """Return the next message of a partner in lockstep, or None after this long.
+
+        Waking from a sleep takes as long as the partner's whole step, so it polls at first. On a
+        busy computer that only takes the partner's time, so sleeps follow each poll in vain.
+        """
+        if self._sleeps_left:
+            self._sleeps_left -= 1
+        else:
+            deadline = time.perf_counter() + POLL_SECONDS
+            while time.perf_counter() < deadline:
+                if (message := self.take()) is not None:
+                    self._sleeps //= 2
+                    return message
+            self._sleeps_left = self._sleeps = min(2 * self._sleeps + 1, MAX_SLEEPS)
+        self.wait(seconds)
+        return self.take()
 
     def take_with_info(self) -> tuple[Any, dict[str, Any]] | None:
         """Return the oldest message with the middleware's timestamps, or None."""

@@ -9,6 +9,7 @@ from rclpy.node import Node
 from std_msgs.msg import Bool, Float64MultiArray, String
 from std_srvs.srv import Trigger
 
+from svmrl_ros.cdr import command_bytes
 from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.safety.board import Board, board_path
 from svmrl_ros.control.safety.handover import CONTROLLER_LOST, Handover, Phase, guard_settings
@@ -16,7 +17,6 @@ from svmrl_ros.control.settings import ControllerSettings, GuardSettings
 from svmrl_ros.nodes.delivery import heard_by
 from svmrl_ros.nodes.driver_input import DriverStates
 from svmrl_ros.nodes.guard_orders import ORDERS, Orders
-from svmrl_ros.nodes.messages import Commands
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import (
     LATCHED,
@@ -47,7 +47,7 @@ class GuardedArm:
         self._commands = node.create_publisher(Float64MultiArray, self.topic, reliable(1))
         # Announced after the publisher, so a driver that sends us states has heard of both.
         self._states = DriverStates(node, settings.state_topic)
-        self._message, self._heard_at = Commands(), math.inf
+        self._heard_at = math.inf
         board = Board(board_path(node.context.get_domain_id(), self.topic))
         # This takes a while, so it comes before the first heartbeat.
         shield_loop(node, Priority.GUARD)
@@ -63,7 +63,7 @@ class GuardedArm:
             time.sleep(handover.next_look(time.monotonic()) if may_sleep else 0.0)
             now = time.monotonic()
         if (torque := handover.command(now)) is not None:
-            self._commands.publish(self._message.filled(torque))
+            self._commands.publish(command_bytes(torque))
         handover.finish(time.monotonic())
 
     def _connected(self) -> bool:

@@ -14,7 +14,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from svmrl_ros.arrays import Vector
-from svmrl_ros.nodes.messages import JointStates
+from svmrl_ros.cdr import StateWriter
 from svmrl_ros.nodes.parameters import read_settings
 from svmrl_ros.nodes.runtime import Inbox, best_effort, reliable, run_node, shield_loop
 from svmrl_ros.priority import Priority, take_priority
@@ -58,7 +58,9 @@ def _echo(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
 def _ping(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
     """Answer each command with a state, and write down when each came."""
     states = node.create_publisher(JointState, STATES.name, reliable(1))
-    state = JointStates(["joint1", "joint2"]).filled(0, *np.zeros((3, 2)))
+    state = JointState(
+        name=["joint1", "joint2"], position=[0.0] * 2, velocity=[0.0] * 2, effort=[0.0] * 2
+    )
     times: list[float] = []
 
     def on_command(_: Float64MultiArray) -> None:
@@ -110,7 +112,7 @@ def _drive(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
     model, (position, velocity) = arm.model, arm.state
     states = node.create_publisher(JointState, STATES.name, reliable(1))
     commands = Inbox(node, Float64MultiArray, COMMANDS.name, reliable(1))
-    message = JointStates(arm.model.joints)
+    message = StateWriter(arm.model.joints)
     stopwatch = Stopwatch(round((WARM_UP_SECONDS + arguments.seconds) * settings.rate))
     torque: Vector | None = None
     shield_loop(node)
@@ -119,7 +121,7 @@ def _drive(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
     damping = period * np.diag(model.damping)
     while not (stopwatch.full or signals.received):
         arm.steps += 1
-        filled = message.filled(arm.stamp, position, velocity, 0 * velocity)
+        raw = message.write(arm.stamp, position, velocity, 0 * velocity)
         while (left := due - time.perf_counter()) > 0:
             # A command that was too late for its own period can still come here.
             commands.wait(left)
@@ -127,7 +129,7 @@ def _drive(node: Node, arguments: argparse.Namespace, signals: Signals) -> None:
                 stopwatch.stop()
                 torque = np.array(command.data)
         sent = stopwatch.start()
-        states.publish(filled)
+        states.publish(raw)
         due = max(due + period, sent + 0.9 * period)
         commands.wait(due - time.perf_counter())
         if (command := commands.take()) is not None:

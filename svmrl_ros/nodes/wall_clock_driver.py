@@ -8,7 +8,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-from svmrl_ros.nodes.messages import JointStates
+from svmrl_ros.cdr import StateWriter
 from svmrl_ros.nodes.parameters import read_settings
 from svmrl_ros.nodes.runtime import Inbox, reliable, run_node, shield_loop
 from svmrl_ros.priority import Priority, take_priority
@@ -29,7 +29,7 @@ def _drive(node: Node, signals: Signals) -> int:
     memory = DriverMemory(int(sys.argv[1]), len(joints))
     states = node.create_publisher(JointState, STATES.name, reliable(1))
     commands = Inbox(node, Float64MultiArray, COMMANDS.name, reliable(_DEPTH))
-    message, no_effort = JointStates(joints), np.zeros(0)
+    message, no_effort = StateWriter(joints), np.zeros(0)
     shield_loop(node)
     take_priority(Priority.DRIVER)
     period = 1 / settings.rate
@@ -44,7 +44,7 @@ def _drive(node: Node, signals: Signals) -> int:
             arm.command(np.array(command.data), time.monotonic() - waited)
         if (report := arm.advance(time.monotonic())) is not None:
             stamp, state = report
-            states.publish(message.filled(stamp, *state, no_effort))
+            states.publish(message.write(stamp, *state, no_effort))
     return 0
 
 

@@ -47,12 +47,7 @@ class JointMerger:
         if len(position) == len(names):
             for name, column in others:
                 self._others[name] = (position, column)
-        ours, rates = (
-            np.asarray(values, dtype=float).take(columns)
-            if len(values) == len(names)
-            else np.full(len(columns), math.nan)
-            for values in (position, velocity)
-        )
+        ours, rates = _taken(position, names, columns), _taken(velocity, names, columns)
         if len(joints) == len(self._stamps):
             return stamp, ours, rates
         self._stamps[joints], self._missing[joints] = stamp, False
@@ -77,3 +72,9 @@ class JointMerger:
         columns = np.array([names.index(ours[joint]) for joint in joints], np.intp)
         others = [(name, names.index(name)) for name in self._model.other_joints if name in names]
         return _Layout(joints, columns, others)
+
+
+def _taken(values: Sequence[float], names: Sequence[str], columns: NDArray[np.intp]) -> Vector:
+    if len(values) != len(names):
+        return np.full(len(columns), math.nan)
+    return np.array(values, float).take(columns)

@@ -45,6 +45,7 @@ class StateStream:
     Args:
         timeout: States are stale after this many seconds without one.
         check_sensors: Look for frozen positions and velocities.
+        exact: A simulator in lockstep sends the states, so their stamps need no second look.
 
     Attributes:
         latest: The newest state.
@@ -55,10 +56,15 @@ class StateStream:
     """
 
     def __init__(
-        self, model: ArmModel, period: float, timeout: float, check_sensors: bool = True
+        self,
+        model: ArmModel,
+        period: float,
+        timeout: float,
+        check_sensors: bool = True,
+        exact: bool = False,
     ) -> None:
         self._model, self._period, self._timeout = model, period, timeout
-        self._check_sensors = check_sensors
+        self._check_sensors, self._exact = check_sensors, exact and not check_sensors
         self._continuous = model.continuous if model.continuous.any() else None
         self._recent: deque[int] = deque(maxlen=RATE_SAMPLES)
         self.merger = JointMerger(model, period)
@@ -122,6 +128,9 @@ class StateStream:
         if self._continuous is not None:
             self._turns = math.tau * np.rint((before - position) * self._continuous / math.tau)
             position = position + self._turns
+        if self._exact:
+            self._position = position
+            return self._accept(stamp, stamp, JointState(position, velocity), now)
         travel, earlier = position - before, self.latest.state.velocity if self.latest else before
         previous = self._clock.time
         if not self._clock.advance(stamp, now - self._stamped_at, travel, earlier):
@@ -154,11 +163,13 @@ class StateStream:
             if dead or self._frozen:
                 return self.skip("its positions froze in mid-motion, or the arm was braked")
             velocity = sensors.with_live_velocities(velocity)
+        return self._accept(stamp, self._clock.time, JointState(position, velocity), now)
+
+    def _accept(self, stamp: int, time: int, state: JointState, now: float) -> None:
         self.first_heard_at = self.first_heard_at if self.latest else now
-        self.latest = Sample(stamp, self._clock.time, JointState(position, velocity), self._jumped)
+        self.latest = Sample(stamp, time, state, self._jumped)
         self.heard_at, self.problem = now, ""
         self._untaken += 1
-        return None
 
     def take(self) -> Sample | None:
         """Return the newest state, unless it has been taken before."""

@@ -82,7 +82,7 @@ class ProportionalDerivative(Term):
             joints.period, MAX_SAMPLING_LAG / self._frequency
         )
         self.mean = self.demand = self.torque
-        self.mean_weight = 0.0
+        self.mean_weight, self._lowest = 0.0, -joints.max_torque
         self.bound: tuple[Vector, Vector] | None = None
 
     @property
@@ -150,8 +150,7 @@ class ProportionalDerivative(Term):
         """Follow the mean. A wild state counts for no more than the torque limit."""
         rate = LOAD_RATE * self._gap_share * self._frequency
         self.mean_weight = -math.expm1(-rate * outcome.steps * self.joints.period)
-        limit = self.joints.max_torque
-        torque = np.minimum(np.maximum(self.torque, -limit), limit)
+        torque = np.minimum(np.maximum(self.torque, self._lowest), self.joints.max_torque)
         self.mean = self.mean + self.mean_weight * (torque - self.mean)
 
 

@@ -88,6 +88,7 @@ class GuardLink:
         """End the spare, unless it has been called."""
         if spare := _running(self._spare):
             spare.kill()
+            spare.wait()
 
     def _start_spare(self, now: float) -> None:
         if now - self._started_at >= RETRY_SECONDS:

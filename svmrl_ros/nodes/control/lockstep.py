@@ -39,8 +39,7 @@ class Lockstep:
         topic = session.arm.settings.state_topic
         states = Inbox(session.node, JointStateMessage, topic, KEEP_ALL, raw=True)
         while not session.ending:
-            states.wait(0.02)
-            if (raw := states.take()) is not None:
+            if (raw := states.await_answer(0.02)) is not None:
                 self._answer(self._reader.read(raw))
             session.callbacks.serve_if_due()
         if self._count:
@@ -61,15 +60,17 @@ class Lockstep:
     def _answer(self, fields: StateFields) -> None:
         session, arm, task = self._session, self._session.arm, self._task
         started = time.perf_counter()
+        step, now = self._count % task.steps, self._count * arm.period
+        stopped = step > 0 and arm.mode is Mode.HOLDING
         if (whole := arm.states.merger.merge(*fields)) is None:
             lacking = ", ".join(arm.states.merger.unnamed or ())
             raise SvmrlError(f"the simulator's states lack {lacking}.")
-        state = Measurement(whole[0] * 1e-9, *whole[1:])
-        step = self._count % task.steps
-        stopped = step > 0 and arm.mode is Mode.HOLDING
         if step == 0:
-            arm.start_episode(state, task.motion, task.end)
-        session.outputs.send_command(arm.command(state))
+            state = Measurement(whole[0] * 1e-9, *whole[1:])
+            arm.start_episode(state, task.motion, task.end, now)
+        else:
+            arm.states.push(*whole, now)
+        session.outputs.send_command(arm.command(None, now))
         session.outputs.send_reference()
         arm.learn()
         session.outputs.count_step(time.perf_counter() - started)

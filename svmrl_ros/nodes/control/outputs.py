@@ -7,9 +7,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from svmrl_ros.arrays import Vector
+from svmrl_ros.cdr import StateWriter, command_bytes
 from svmrl_ros.control.arm_controller import ArmController, Mode
 from svmrl_ros.nodes.delivery import publish_surely
-from svmrl_ros.nodes.messages import Commands, JointStates
 from svmrl_ros.nodes.runtime import reliable
 from svmrl_ros.nodes.status import ERROR, OK, WARN, Diagnostics
 
@@ -34,24 +34,23 @@ class Outputs:
             for name, term in arm.terms.by_name.items()
         ]
         self._watched = self._terms[:0]
-        self._command_message = Commands()
-        self._state_message = JointStates(arm.model.joints)
+        self._state_message = StateWriter(arm.model.joints)
         self._steps = 0
         self._seconds = 0.0
         self._longest = 0.0
 
     def send_command(self, command: Vector) -> None:
         """Publish a command."""
-        publish_surely(self.commands, self._command_message.filled(command))
+        publish_surely(self.commands, command_bytes(command))
 
     def send_reference(self) -> None:
         """Publish the last step's reference with its command, and the terms that are watched."""
         arm, message = self._arm, self._state_message
         stamp, (position, velocity, _) = self._stamp(), arm.reference
-        filled = message.filled(stamp, arm.states.as_reported(position), velocity, arm.torque)
-        publish_surely(self.reference, filled)
+        raw = message.write(stamp, arm.states.as_reported(position), velocity, arm.torque)
+        publish_surely(self.reference, raw)
         for term, publisher in self._watched:
-            publisher.publish(message.filled(stamp, _NOTHING, _NOTHING, term.torque))
+            publisher.publish(message.write(stamp, _NOTHING, _NOTHING, term.torque))
 
     def count_step(self, seconds: float) -> None:
         """Note how long a step took, learning included."""

@@ -164,8 +164,8 @@ class QPolicy(ActionPolicy):
             learner.reset()
 
     def learn(self) -> None:
-        """Update each Q-function."""
-        for learner in self._learners:
+        """Update each Q-function, from the one whose matrices the cache still holds."""
+        for learner in self._learners[:: 1 if self._decisions % 2 else -1]:
             learner.learn()
 
     def export_state(self) -> Snapshot:

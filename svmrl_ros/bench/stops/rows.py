@@ -400,14 +400,7 @@ ROWS = {
     "guard_frozen": Row(
         "Guard frozen, then a hiccup", partial(_lose_guard, signal.SIGSTOP), 20, _REPLACED
     ),
-    # Two arms at 500 Hz would leave two cores no time to start a node.
-    "two_arms": Row(
-        "Two arms at 250 Hz in a namespace, both controllers killed",
-        _two_arms,
-        5,
-        "",
-        (("rate", 250.0),),
-    ),
+    "two_arms": Row("Two arms in a namespace, both controllers killed", _two_arms, 5),
     "killed_slow": Row("Controller killed at 0.5 rad/s", partial(_killed, SLOW), 20),
     "killed_fast": Row("Controller killed at 1.1 rad/s", partial(_killed, FAST), 20),
     "ctrl_c": Row("Ctrl-C at 1.1 rad/s, early in learning, then a kill", _ctrl_c, 20),

@@ -26,7 +26,7 @@ class StuckJoints:
 
     def restart(self) -> None:
         """Start anew, because the reference has been put where the arm is."""
-        self._last: tuple[float, Observation, Vector, Vector] | None = None
+        self._last: tuple[float, Observation, Vector, Vector, Vector] | None = None
         # `_rows` at each joint's last count, or None while all count in every step.
         self._counted: Vector | None = None
 
@@ -38,13 +38,13 @@ class StuckJoints:
         """
         last, position = self._last, observation.state.position
         step = position - last[1].state.position if last else 0 * position
-        self._last = now = time, observation, added, step
+        self._last = now = time, observation, self._pd.torque, added, step
         if last is None or 0.0 not in step.tolist():
             self._counted = None
             return None
         earlier = _rows(*last) if self._counted is None else self._counted
         self._counted = np.where(step == 0, earlier, _rows(*now))
-        since, error, sliding, added_then, direction = self._counted
+        since, error, sliding, feedback, added_then, direction = self._counted
         counts = self._states.encoder_steps
         pushed = np.sign(observation.sliding_error)
         behind = pushed * (observation.error - error)
@@ -52,14 +52,19 @@ class StuckJoints:
         left &= time - since > LEAST_SECONDS
         if not np.count_nonzero(left):
             return None
-        growth = pushed * observation.sliding_error - np.maximum(pushed * sliding, 0.0)
-        share = (self._pd.gain.diagonal() * growth + pushed * (added - added_then)) / self._limit
+        own = pushed * observation.sliding_error - np.maximum(pushed * sliding, 0.0)
+        # The other joints' errors add to its feedback, which proves nothing, or take from it.
+        whole = pushed * self._pd.torque - np.maximum(pushed * feedback, 0.0)
+        growth = np.minimum(self._pd.gain.diagonal() * own, whole) + pushed * (added - added_then)
+        share = growth / self._limit
         stuck = left & (share > np.where(pushed * direction > 0, ONWARD_SHARE, BREAKAWAY_SHARE))
         return int((stuck * share).argmax()) if np.count_nonzero(stuck) else None
 
 
-def _rows(time: float, observation: Observation, added: Vector, step: Vector) -> Vector:
+def _rows(
+    time: float, observation: Observation, feedback: Vector, added: Vector, step: Vector
+) -> Vector:
     # A joint that did not follow its reference may have come to rest anywhere within its friction.
     direction = step * (step * observation.reference.velocity > 0)
     errors = observation.error, observation.sliding_error
-    return np.array((np.full(len(step), time), *errors, added, direction))
+    return np.array((np.full(len(step), time), *errors, feedback, added, direction))

@@ -11,6 +11,7 @@ from support.driver import Cell, mismatch
 
 from svmrl_ros import Cause, Mode
 from svmrl_ros.control.safety.lag_watch import LagWatch
+from svmrl_ros.control.safety.stuck_joints import StuckJoints
 
 ARMS = {"cobot": COBOT, "iiwa": IIWA, "panda": BULLET_PANDA}
 FRICTION = {"coulomb_friction": 0.1, "viscous_friction": 0.1, "rotor_inertia": 0.005}
@@ -325,6 +326,18 @@ def test_breaks_that_keep_coming_bring_the_arm_to_rest():
     assert "One break follows another" in motion.reason.message
     assert np.abs(cell.position - cell.home).max() < 0.65
     assert cell.speed < 0.05
+
+
+def test_a_joint_that_sticks_while_its_neighbours_take_its_feedback_raises_no_alarm():
+    cell = Cell(IIWA).activate()
+    stuck, pd = StuckJoints(cell.arm.limits, cell.arm.terms.pd, cell.arm.states), cell.arm.terms.pd
+    rest, behind = cell.arm.terms.observation, np.eye(7)[1]
+    late = rest._replace(error=0.02 * behind, sliding_error=200 / pd.gain[1, 1] * behind)
+    assert stuck.find(0.0, rest, 0 * behind) is None
+    pd.torque = 20 * behind
+    assert stuck.find(0.1, late, 0 * behind) is None
+    pd.torque = 200 * behind
+    assert stuck.find(0.2, late, 0 * behind) == 1
 
 
 @pytest.mark.parametrize("friction", [0.02, 0.05, 0.15])

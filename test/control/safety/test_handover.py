@@ -10,7 +10,8 @@ from svmrl_ros import ArmController, Cause, Mode, Waypoints
 from svmrl_ros.bench.faults.system import Process, System
 from svmrl_ros.control.safety.handover import Phase
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.sim.imperfect_plant import Imperfections, ImperfectPlant
+from svmrl_ros.sim.imperfect_plant import ImperfectPlant
+from svmrl_ros.sim.imperfections import Imperfections
 
 SETTINGS = ControllerSettings()
 MODEL = SETTINGS.build_model(COBOT)

@@ -24,6 +24,6 @@ test: setup
 
 # Needs uv. The extra `deep` is left out, because it brings PyTorch.
 lock:
-	uv pip compile setup.py requirements/build.in --extra standalone --extra dask --extra test \
+	uv pip compile setup.py requirements/build.in --extra standalone --extra dask --extra mujoco --extra test \
 		--universal --python-version 3.10 \
 		--generate-hashes --no-header --no-annotate --quiet -o requirements/dev.txt

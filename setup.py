@@ -58,6 +58,7 @@ setup(
         ],
         "deep": ["stable-baselines3>=2.4"],
         "dask": ["distributed"],
+        "mujoco": ["mujoco>=3.2"],
         "test": [
             "hypothesis",
             "import-linter",

@@ -11,7 +11,7 @@ from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import MAX_DEFAULT_BANDWIDTH, Limits
 from svmrl_ros.model.state import Reference
 from svmrl_ros.motion.paths import PERIOD, default_path
-from svmrl_ros.sim.imperfect_plant import Imperfections
+from svmrl_ros.sim.imperfections import Imperfections
 from svmrl_ros.sim.simulation import Simulation
 
 IIWA = str(Path(pybullet_data.getDataPath()) / "kuka_iiwa" / "model.urdf")

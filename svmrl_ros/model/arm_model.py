@@ -155,6 +155,25 @@ class ArmModel:
         # Pinocchio's bindings turn a 1 × 1 matrix into a vector, and the sum turns it back.
         return matrix + self._rotor_matrix
 
+    def regressor(self, position: Vector, velocity: Vector, acceleration: Vector) -> Matrix:
+        """Return Y, whose product with the flattened `inertial_parameters` is the links' torque."""
+        if self._coupled:
+            position = self.coupling.dot(position) + self._rest
+            velocity, acceleration = self.coupling.dot(velocity), self.coupling.dot(acceleration)
+        motion = position, velocity, acceleration
+        matrix = pinocchio.computeJointTorqueRegressor(self._tree, self._data, *motion)
+        return self.coupling.T.dot(np.atleast_2d(matrix)) if self._coupled else matrix
+
+    def inertial_parameters(self) -> Matrix:
+        """Return m, mc, Ixx, Ixy, Iyy, Ixz, Iyz and Izz about each of `tree_joints`, as rows."""
+        return np.array([body.toDynamicParameters() for body in self._tree.inertias][1:])
+
+    def outermost_bodies(self) -> list[bool]:
+        """Tell for each of `tree_joints` whether it is ours, and carries no other of ours."""
+        ours = {self._tree.getJointId(name) for name in self.joints}
+        bodies = range(1, len(self.tree_joints) + 1)
+        return [ours & set(self._tree.subtrees[body]) == {body} for body in bodies]
+
     def changed(self, description: Description) -> "ArmModel":
         """Return the model of this arm with other masses or further fixed links."""
         model = copy.copy(self)
@@ -180,6 +199,15 @@ class ArmModel:
             for frame, pose in zip(self._tree.frames, self._data.oMf, strict=True)
             if frame.type == pinocchio.FrameType.BODY
         }
+
+    def link_positions(self, link: str, positions: Matrix) -> Matrix:
+        """Return where a link's origin is in the frame of the root link, for each row, in m."""
+        frame = self._tree.getFrameId(link, pinocchio.FrameType.BODY)
+        places = np.empty((len(positions), 3))
+        for place, position in zip(places, positions, strict=True):
+            pinocchio.forwardKinematics(self._tree, self._data, self.tree_position(position))
+            place[:] = pinocchio.updateFramePlacement(self._tree, self._data, frame).translation
+        return places
 
     def _build_tree(self) -> None:
         self._tree = pinocchio.buildModelFromXML(self.description.to_urdf())

@@ -1,7 +1,8 @@
-"""Where an arm carries its payload."""
+"""An arm's tip, where it carries its tool or payload."""
 
 import numpy as np
 
+from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.description import Description, Joint, Link
 
@@ -29,6 +30,13 @@ def with_payload(model: ArmModel, mass: float) -> ArmModel:
     return model.changed(
         Description({**description.links, PAYLOAD: link}, (*description.joints, mount))
     )
+
+
+def tool_errors(model: ArmModel, positions: Matrix, references: Matrix) -> Vector:
+    """Return how far the tip is from where it should be, in m, for each row of joint positions."""
+    tipped = with_payload(model, 0.0)
+    actual, desired = (tipped.link_positions(PAYLOAD, rows) for rows in (positions, references))
+    return np.linalg.norm(actual - desired, axis=1)
 
 
 def _last_joint(model: ArmModel) -> str:

@@ -1,17 +1,19 @@
 """A plant as a controller meets it: behind imperfect motors and sensors, in a scenario."""
 
+import importlib.util
 import math
-from collections import deque
-from dataclasses import dataclass
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
-from svmrl_ros.model.state import JointState, per_joint
-from svmrl_ros.settings import SettingError, Settings, setting
+from svmrl_ros.model.state import JointState
+from svmrl_ros.settings import SettingError
+from svmrl_ros.sim.delay import CommandDelay
+from svmrl_ros.sim.imperfections import Imperfections
 from svmrl_ros.sim.plant import Plant, PlantFactory
 from svmrl_ros.sim.scenarios import SCENARIOS
 
@@ -19,71 +21,15 @@ from svmrl_ros.sim.scenarios import SCENARIOS
 PLANTS = {
     "rk4": "svmrl_ros.sim.rk4:Rk4Plant",
     "pybullet": "svmrl_ros.sim.bullet:BulletPlant",
+    "mujoco": "svmrl_ros.sim.mujoco_plant:MujocoPlant",
 }
 
 # Noise is drawn for this many steps at once, which is several times quicker.
 _BLOCK = 250
 
 
-@dataclass(frozen=True)
-class Imperfections(Settings):
-    """How the simulated arm falls short. A list holds one value for all joints, or one for each."""
-
-    torque_noise: float = setting(
-        0.0,
-        "The share by which a joint's torque is too high or too low in a third of the steps.",
-        minimum=0.0,
-        maximum=1.0,
-    )
-    position_noise: float = setting(
-        0.0, "Standard deviation of a measured position.", unit="rad", minimum=0.0, maximum=1.0
-    )
-    velocity_noise: float = setting(
-        0.0, "Standard deviation of a measured velocity.", unit="rad/s", minimum=0.0, maximum=100.0
-    )
-    encoder_resolution: float = setting(
-        0.0, "The step of a measured position. 0 is exact.", unit="rad", minimum=0.0, maximum=1.0
-    )
-    velocity_resolution: float = setting(
-        0.0, "The step of a measured velocity. 0 is exact.", unit="rad/s", minimum=0.0, maximum=10.0
-    )
-    viscous_friction: tuple[float, ...] = setting(
-        (0.0,), "Added to the URDF's damping.", unit="Nm s/rad", minimum=0.0, maximum=1e6
-    )
-    coulomb_friction: tuple[float, ...] = setting(
-        (0.0,),
-        "Added to the URDF's friction. A joint sticks under a smaller load.",
-        unit="Nm",
-        minimum=0.0,
-        maximum=1e6,
-    )
-    command_delay: float = setting(
-        0.0, "The time before a command starts to act.", unit="s", minimum=0.0, maximum=1.0
-    )
-    torque_lag: float = setting(
-        0.0, "The time constant with which the motors follow.", unit="s", minimum=0.0, maximum=1.0
-    )
-    mass_error: tuple[float, ...] = setting(
-        (0.0,),
-        "The share by which the body on each joint is heavier than the URDF says.",
-        above=-1.0,
-        maximum=100.0,
-    )
-    payload: float = setting(
-        0.0, "A point mass at the tip, at all times.", unit="kg", minimum=0.0, maximum=1e4
-    )
-    rotor_inertia: tuple[float, ...] = setting(
-        (0.0,), "Each motor's inertia at its joint.", unit="kg m²", minimum=0.0, maximum=1e6
-    )
-    gravity_compensation: bool = setting(
-        False,
-        "Add the gravity torque of the nominal URDF to each command, as some drivers do.",
-        option=("arm_sim",),
-    )
-
-
 class ImperfectPlant:
-    """command → delay → lag → gravity compensation → noise and disturbance → plant → sensors.
+    """command → delay → lag → gravity compensation → the motors' faults → plant → sensors.
 
     Args:
         kind: One of `PLANTS`, or a class of your own.
@@ -109,10 +55,14 @@ class ImperfectPlant:
     ) -> None:
         self._nominal, self._settings, self._period = nominal, settings, period
         self.true_model = _true_model(nominal, true_urdf, settings)
-        self._plant = _plant(kind, self.true_model, period, gui)
+        self._plant = _plant(kind, self.true_model, settings, period, gui)
         self._payload = 0.0
-        whole, self._late_share = divmod(round(settings.command_delay / period, 9), 1)
-        self._queue: deque[Vector] = deque(maxlen=int(whole) + 2)
+        self._delay = CommandDelay(settings.command_delay, settings.delay_jitter, period)
+        self._torque_constants = 1 + settings.per_joint("torque_constant_error", nominal.joints)
+        self._cogging = settings.per_joint("cogging", nominal.joints)
+        self._has_motor_faults = bool(self._cogging.any() or (self._torque_constants != 1).any())
+        self._cogging_rate = settings.cogging_cycles / nominal.scales
+        self._filter_weight = -math.expm1(-math.tau * settings.velocity_filter * period)
         # The share of its gap to the command that a lagging torque keeps, in a step and after it.
         lag = settings.torque_lag / period
         self._gap_at_end = math.exp(-1 / lag) if lag else 0.0
@@ -128,10 +78,11 @@ class ImperfectPlant:
         self.true_state = self._plant.reset(state, rng)
         self.applied_torque = np.zeros(len(state.position))
         # Until the first command arrives, the motors are still holding the arm.
-        self._motor = self.true_model.gravity(self.true_state.position)
+        self._motor = self.true_model.gravity(self.true_state.position) / self._torque_constants
         if self._settings.gravity_compensation:
             self._motor = self._motor - self._nominal.gravity(self.true_state.position)
-        self._queue.extend([self._motor] * (self._queue.maxlen or 0))
+        self._delay.reset(self._motor, rng)
+        self._sensed: JointState | None = None
         self._draw_noise()
         return self._measured(0)
 
@@ -144,9 +95,8 @@ class ImperfectPlant:
             self._plant.set_payload(self._payload)
 
         torque = np.array(command, float)
-        if settings.command_delay:
-            self._queue.append(torque)
-            torque = self._queue[1] + self._late_share * (self._queue[0] - self._queue[1])
+        if settings.command_delay or settings.delay_jitter:
+            torque = self._delay.acting(torque)
         if settings.torque_lag:
             gap = self._motor - torque
             self._motor, torque = torque + self._gap_at_end * gap, torque + self._mean_gap * gap
@@ -156,6 +106,11 @@ class ImperfectPlant:
             torque = torque * self._torque_factors[self._steps % _BLOCK]
         if disturbance:
             torque = torque * (1 + disturbance)
+
+        if self._has_motor_faults:
+            position, velocity = self.true_state
+            angle = self._cogging_rate * (position + self._period / 2 * velocity)
+            torque = self._torque_constants * torque + self._cogging * np.sin(angle)
 
         self.applied_torque = torque
         self.true_state = self._plant.step(torque)
@@ -182,10 +137,15 @@ class ImperfectPlant:
         position, velocity = self.true_state
         if settings.position_noise:
             position = position + self._position_noise[row]
-        if settings.velocity_noise:
-            velocity = velocity + self._velocity_noise[row]
         if step := settings.encoder_resolution:
             position = np.rint(position / step) * step
+        if settings.velocity_filter:
+            if (last := self._sensed) is not None:
+                difference = (position - last.position) / self._period
+                velocity = last.velocity + self._filter_weight * (difference - last.velocity)
+            self._sensed = JointState(position, velocity)
+        if settings.velocity_noise:
+            velocity = velocity + self._velocity_noise[row]
         if step := settings.velocity_resolution:
             velocity = np.rint(velocity / step) * step
         return JointState(position, velocity)
@@ -193,7 +153,7 @@ class ImperfectPlant:
 
 def _true_model(nominal: ArmModel, urdf: str, settings: Imperfections) -> ArmModel:
     def each(name: str) -> Vector:
-        return per_joint(f"imperfections.{name}", getattr(settings, name), nominal.joints)
+        return settings.per_joint(name, nominal.joints)
 
     model = ArmModel(urdf, nominal.joints, each("rotor_inertia").tolist(), "the plant's URDF")
     model = model.heavier(1 + each("mass_error"))
@@ -202,11 +162,20 @@ def _true_model(nominal: ArmModel, urdf: str, settings: Imperfections) -> ArmMod
     return model
 
 
-def _plant(kind: str | PlantFactory, model: ArmModel, period: float, gui: bool) -> Plant:
+def _plant(
+    kind: str | PlantFactory, model: ArmModel, settings: Imperfections, period: float, gui: bool
+) -> Plant:
     if gui and kind != "pybullet":
         raise InputError("Only PyBullet has a window. Give --plant pybullet with --gui.")
+    if kind != "mujoco" and (names := settings.gear_faults):
+        raise SettingError(
+            f"imperfections.{names[0]}", "only MuJoCo simulates this. Give --plant mujoco."
+        )
     if not isinstance(kind, str):
         return kind(model, period)
     if kind not in PLANTS:
         raise SettingError("plant", f"{kind!r} is not one of {', '.join(PLANTS)}.")
-    return resolve_name(PLANTS[kind])(model, period, **({"gui": True} if gui else {}))
+    if kind == "mujoco" and importlib.util.find_spec("mujoco") is None:
+        raise SettingError("plant", "MuJoCo is not installed. Run: pip install mujoco")
+    options: Any = {"pybullet": {"gui": gui}, "mujoco": {"gears": settings}}.get(kind, {})
+    return resolve_name(PLANTS[kind])(model, period, **options)

@@ -7,7 +7,9 @@ from svmrl_ros.files import CONFIG
 from svmrl_ros.parameter_files import node_values
 from svmrl_ros.settings import MAX_SEED, Settings, group, setting
 from svmrl_ros.sim.driver import HabitSettings
-from svmrl_ros.sim.imperfect_plant import PLANTS, Imperfections
+from svmrl_ros.sim.drives import DRIVES
+from svmrl_ros.sim.imperfect_plant import PLANTS
+from svmrl_ros.sim.imperfections import Imperfections
 from svmrl_ros.sim.scenarios import SCENARIOS
 
 TWO_LINK_CONFIG = CONFIG / "two_link.yaml"
@@ -18,6 +20,12 @@ class SimulatorSettings(Settings):
     """The parameters of the `arm_sim` node. A run takes the last ones from the controller's."""
 
     plant: str = setting("rk4", "The simulator.", choices=tuple(PLANTS), option=("run", "arm_sim"))
+    drive: str = setting(
+        "ideal",
+        "A set of imperfections, scaled to the arm. All but ideal need MuJoCo, and choose it.",
+        choices=("ideal", *DRIVES),
+        option=("run", "arm_sim"),
+    )
     plant_urdf: str = setting(
         "",
         "The arm that really moves. Empty: the one in `urdf`.",

@@ -23,6 +23,7 @@ from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.motion.metrics import Metrics, tracking_metrics
 from svmrl_ros.motion.paths import default_path
 from svmrl_ros.settings import dotted
+from svmrl_ros.sim.drives import DRIVES
 from svmrl_ros.sim.imperfect_plant import ImperfectPlant
 from svmrl_ros.sim.plant import PlantFactory
 from svmrl_ros.sim.settings import SimulatorSettings, two_link
@@ -41,11 +42,16 @@ class SimulatedArm:
         path = settings.urdf or TWO_LINK_URDF
         self.model = model = ArmModel(read_urdf(path), settings.joints, source=str(path))
         true_urdf = read_urdf(settings.plant_urdf or path)
+        kind, imperfections = plant or settings.plant, settings.imperfections
+        if settings.drive in DRIVES:
+            kind = "mujoco" if kind == SimulatorSettings.plant else kind
+            drive = DRIVES[settings.drive]
+            imperfections = drive.scaled(model, 1 / settings.rate, settings.seed, imperfections)
         self.plant = ImperfectPlant(
-            plant or settings.plant,
+            kind,
             model,
             true_urdf,
-            settings.imperfections,
+            imperfections,
             1 / settings.rate,
             settings.gui,
         )
@@ -150,6 +156,7 @@ class Simulation:
         urdf: str | Path | None = None,
         *,
         plant: str | PlantFactory = "rk4",
+        drive: str = "ideal",
         imperfections: Mapping[str, Any] | None = None,
         terms: Mapping[str, TermFactory] | None = None,
         **settings: Any,
@@ -157,7 +164,9 @@ class Simulation:
         """Simulate an arm, or else the paper's two-link study, with the controller's settings."""
         simulator, controller = (SimulatorSettings(), ControllerSettings()) if urdf else two_link()
         named, own = ({"plant": plant}, None) if isinstance(plant, str) else ({}, plant)
-        simulator = simulator.updated(dotted({"imperfections": imperfections or {}, **named}))
+        simulator = simulator.updated(
+            dotted({"imperfections": imperfections or {}, "drive": drive, **named})
+        )
         return cls(
             simulator, controller.updated(dotted({"urdf": urdf or "", **settings})), terms, own
         )

@@ -8,7 +8,7 @@ from svmrl_ros.bench.robustness.runs import Case, Cell, Results, cases, run_case
 from svmrl_ros.bench.tracking import LOST
 from svmrl_ros.cli.main import main
 from svmrl_ros.motion.metrics import Metrics
-from svmrl_ros.sim.imperfect_plant import Imperfections
+from svmrl_ros.sim.imperfections import Imperfections
 
 
 def test_the_realistic_levels_are_those_of_the_log(data):

@@ -14,7 +14,8 @@ from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.motion.paths import default_path
 from svmrl_ros.sim.bullet import BulletPlant
 from svmrl_ros.sim.bullet_urdf import bullet_description, bullet_urdf
-from svmrl_ros.sim.imperfect_plant import PLANTS, Imperfections, ImperfectPlant
+from svmrl_ros.sim.imperfect_plant import PLANTS, ImperfectPlant
+from svmrl_ros.sim.imperfections import Imperfections
 
 RNG = np.random.default_rng(0)
 NAMES = ["base", *(f"link_{index}" for index in range(30))]

@@ -6,7 +6,8 @@ from support.arms import LIMIT, state, wheel
 
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.sim.friction import Friction
-from svmrl_ros.sim.imperfect_plant import PLANTS, Imperfections, ImperfectPlant
+from svmrl_ros.sim.imperfect_plant import PLANTS, ImperfectPlant
+from svmrl_ros.sim.imperfections import Imperfections
 
 
 def spin(kind, urdf, period, speed, torque, seconds, **settings):

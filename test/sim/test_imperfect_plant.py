@@ -7,7 +7,8 @@ from support.arms import ODD_ARM, TWO_LINK, state, wheel
 from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.motion.paths import PaperPath
-from svmrl_ros.sim.imperfect_plant import PLANTS, Imperfections, ImperfectPlant
+from svmrl_ros.sim.imperfect_plant import PLANTS, ImperfectPlant
+from svmrl_ros.sim.imperfections import Imperfections
 from svmrl_ros.sim.plant import DivergedError
 
 

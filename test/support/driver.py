@@ -8,7 +8,8 @@ from svmrl_ros.model.state import JointState
 from svmrl_ros.motion.paths import default_path
 from svmrl_ros.motion.waypoints import Waypoints
 from svmrl_ros.sim.driver import HabitSettings, SimulatedDriver
-from svmrl_ros.sim.imperfect_plant import Imperfections, ImperfectPlant
+from svmrl_ros.sim.imperfect_plant import ImperfectPlant
+from svmrl_ros.sim.imperfections import Imperfections
 
 EPOCH = 1_700_000_000 * 10**9
 

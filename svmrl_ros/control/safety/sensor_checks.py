@@ -25,6 +25,9 @@ LONGEST_REPEAT = 0.05
 # A pace is steady if this many steps are all above this many rad/s, this many encoder counts,
 # and this share of the largest of them.
 STEADY_STEPS, STEADY_SPEED, STEADY_COUNTS, STEADY_SHARE = 4, 0.05, 2.5, 0.6
+# Friction and a gear's spring may stop one joint at the first of these, in rad/s², but hardly all
+# joints together at more than the second.
+ONE_JOINT_BRAKING, WHOLE_ARM_BRAKING = 125.0, 25.0
 # An arm that went from moving to standing at once is believed after this many ns: it was braked.
 SUDDEN_STOP = 1_000_000_000
 # A joint that starts from rest gains no more than this, in rad/s².
@@ -142,10 +145,10 @@ class SensorChecks:
             self._dead_since = None
         elif len(steps) == steps.maxlen:
             sizes = np.abs([step for _, step in steps]) / self._scales
-            least = np.maximum(
-                STEADY_SPEED * 1e-9 * (now - steps[-1][0]),
-                STEADY_COUNTS * self.count / self._scales,
-            )
+            seconds = 1e-9 * (now - steps[-1][0])
+            braking = ONE_JOINT_BRAKING if travel.any() else WHOLE_ARM_BRAKING
+            travelled = seconds * max(STEADY_SPEED, braking * seconds)
+            least = np.maximum(travelled, STEADY_COUNTS * self.count / self._scales)
             steady = sizes.min(axis=0) > np.maximum(least, STEADY_SHARE * sizes.max(axis=0))
             earlier = -np.inf if self._dead_since is None else self._dead_since
             self._dead_since = np.where(travel == 0, np.where(steady, now, earlier), -np.inf)

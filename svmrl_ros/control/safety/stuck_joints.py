@@ -12,6 +12,8 @@ from svmrl_ros.model.limits import Limits
 # torque limit. One that was just going that way has only the rise of friction at rest to overcome.
 BREAKAWAY_SHARE = 0.35
 ONWARD_SHARE = 0.15
+# A learner first takes back what it gave for friction the other way, up to this share.
+TURNING_SHARE = 0.15
 # It must have stood for this long in s, and its reference have moved on by this many counts.
 LEAST_SECONDS = 0.04
 LEAST_COUNTS = 3.0
@@ -38,7 +40,8 @@ class StuckJoints:
         """
         last, position = self._last, observation.state.position
         step = position - last[1].state.position if last else 0 * position
-        self._last = now = time, observation, self._pd.torque, added, step
+        velocity = last[1].state.velocity if last else step
+        self._last = now = time, observation, self._pd.torque, added, velocity
         if last is None or 0.0 not in step.tolist():
             self._counted = None
             return None
@@ -55,16 +58,19 @@ class StuckJoints:
         own = pushed * observation.sliding_error - np.maximum(pushed * sliding, 0.0)
         # The other joints' errors add to its feedback, which proves nothing, or take from it.
         whole = pushed * self._pd.torque - np.maximum(pushed * feedback, 0.0)
-        growth = np.minimum(self._pd.gain.diagonal() * own, whole) + pushed * (added - added_then)
+        turned = np.clip(-pushed * added_then, 0.0, TURNING_SHARE * self._limit)
+        learned = pushed * (added - added_then) - turned
+        growth = np.minimum(self._pd.gain.diagonal() * own, whole) + learned
         share = growth / self._limit
         stuck = left & (share > np.where(pushed * direction > 0, ONWARD_SHARE, BREAKAWAY_SHARE))
         return int((stuck * share).argmax()) if np.count_nonzero(stuck) else None
 
 
 def _rows(
-    time: float, observation: Observation, feedback: Vector, added: Vector, step: Vector
+    time: float, observation: Observation, feedback: Vector, added: Vector, velocity: Vector
 ) -> Vector:
-    # A joint that did not follow its reference may have come to rest anywhere within its friction.
-    direction = step * (step * observation.reference.velocity > 0)
+    # A joint that had slowed down may have come to rest anywhere within its friction.
+    planned = observation.reference.velocity
+    direction = planned * (2 * velocity * planned > planned * planned)
     errors = observation.error, observation.sliding_error
-    return np.array((np.full(len(step), time), *errors, feedback, added, direction))
+    return np.array((np.full(len(added), time), *errors, feedback, added, direction))

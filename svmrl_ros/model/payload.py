@@ -32,11 +32,16 @@ def with_payload(model: ArmModel, mass: float) -> ArmModel:
     )
 
 
-def tool_errors(model: ArmModel, positions: Matrix, references: Matrix) -> Vector:
-    """Return how far the tip is from where it should be, in m, for each row of joint positions."""
-    tipped = with_payload(model, 0.0)
-    actual, desired = (tipped.link_positions(PAYLOAD, rows) for rows in (positions, references))
-    return np.linalg.norm(actual - desired, axis=1)
+class Tool:
+    """The arm's tip, as `with_payload` finds it."""
+
+    def __init__(self, model: ArmModel) -> None:
+        self._model = with_payload(model, 0.0)
+
+    def errors(self, positions: Matrix, references: Matrix) -> Vector:
+        """Return how far it is from where it should be, in m, for each row of joint positions."""
+        places = [self._model.link_positions(PAYLOAD, rows) for rows in (positions, references)]
+        return np.linalg.norm(places[0] - places[1], axis=1)
 
 
 def _last_joint(model: ArmModel) -> str:

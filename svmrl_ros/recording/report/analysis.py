@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from svmrl_ros.cdr import NANOSECONDS
+from svmrl_ros.errors import InputError
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.payload import Tool
 from svmrl_ros.recording.bag.decoding import JointSamples, command_rows, decoded, joint_samples
 from svmrl_ros.recording.bag.notes import RunNotes
 from svmrl_ros.recording.bag.reader import Bag, Batch
 from svmrl_ros.recording.report.states import Source, Stamps
 from svmrl_ros.recording.report.status import STATUS_NAME, StatusLog
 from svmrl_ros.recording.report.tracking import Episode, Tracking
-from svmrl_ros.topics import COMMANDS, DIAGNOSTICS, GUARD, REFERENCE, STATES
+from svmrl_ros.topics import COMMANDS, DESCRIPTION, DIAGNOSTICS, GUARD, REFERENCE, STATES
 
 MAX_SOURCES = 8
 # How long before its state a message may have been recorded.
@@ -67,8 +71,10 @@ class Analysis:
         self._waiting = {topic: _Waiting() for topic in (REFERENCE, COMMANDS, DIAGNOSTICS, GUARD)}
         self._left_out: Counter[str] = Counter()
         self._commanded = self.run.settings.lockstep
-        self._first_arrival = 0
-        read = {t: topics[t.role] for t in (STATES, *self._waiting) if t.role in topics}
+        self._first_arrival, self._urdf = 0, ""
+        read = {
+            t: topics[t.role] for t in (DESCRIPTION, STATES, *self._waiting) if t.role in topics
+        }
         for block in bag.blocks(set(read.values())):
             for topic, name in read.items():
                 if name in block:
@@ -94,6 +100,9 @@ class Analysis:
             self._left_out[what] += len(batch.data) - sum(len(samples.stamp) for samples in groups)
             for samples in groups:
                 (self._add_states if role == STATES.role else self._add_references)(samples)
+        elif role == DESCRIPTION.role:
+            for _, message in decoded(batch, DESCRIPTION.message_type, b""):
+                self._urdf = message.data
         elif role == COMMANDS.role:
             # They are decoded later, since the number of joints may not be known yet.
             self._waiting[COMMANDS].add(batch.arrival, np.array(batch.data, dtype=object))
@@ -141,6 +150,11 @@ class Analysis:
         }
         if self._joints and self.tracking is None:
             self.tracking = Tracking(self._joints, self.run.settings)
+        if self.tracking and self._urdf:
+            # Another arm's description, or one that we cannot use, only costs the tool's error.
+            with suppress(InputError):
+                self.tracking.tool = Tool(ArmModel(self._urdf, self._joints))
+            self._urdf = ""
         if self.tracking and due[REFERENCE]:
             self._place_references(self.tracking, sources, *due[REFERENCE])
         if self.tracking and due[COMMANDS]:

@@ -5,7 +5,15 @@ from collections.abc import Mapping
 
 from svmrl_ros.errors import InputError
 from svmrl_ros.recording.bag.reader import Bag
-from svmrl_ros.topics import COMMANDS, DIAGNOSTICS, GUARD, REFERENCE, STATES, RecordedTopic
+from svmrl_ros.topics import (
+    COMMANDS,
+    DESCRIPTION,
+    DIAGNOSTICS,
+    GUARD,
+    REFERENCE,
+    STATES,
+    RecordedTopic,
+)
 
 MAX_ARMS = 8
 
@@ -69,6 +77,7 @@ def _roles(
             name for name in named(COMMANDS, "/commands") if "effort" in name or "torque" in name
         ],
         DIAGNOSTICS.role: named(DIAGNOSTICS, "/" + DIAGNOSTICS.name),
+        DESCRIPTION.role: named(DESCRIPTION, "/" + DESCRIPTION.name),
         GUARD.role: named(GUARD, "/" + GUARD.name),
     }
     return {

@@ -9,7 +9,7 @@ from svmrl_ros.recording.page import Page, cell_text
 from svmrl_ros.recording.report import plots
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.states import GAP_FACTOR, Source
-from svmrl_ros.recording.report.summary import baseline_of, run_settings
+from svmrl_ros.recording.report.summary import baseline_of, oscillation_notice, run_settings
 from svmrl_ros.recording.report.tracking import (
     WINDOW_SECONDS,
     Episode,
@@ -26,6 +26,8 @@ PEAKS = "Each line passes through the least and greatest value of every pixel, s
 
 def describe_arm(page: Page, analysis: Analysis) -> None:
     """Add everything that is known about an arm."""
+    if analysis.status.oscillation:
+        page.notice(oscillation_notice(analysis.status.oscillation))
     page.paragraph(overview(analysis))
     for problem in analysis.problems:
         page.notice(problem)
@@ -108,6 +110,10 @@ def _results(page: Page, analysis: Analysis, tracking: Tracking) -> None:
     caption = f"From {last.start:,.2f} to {last.end:,.2f} s"
     caption += "." if last.complete else f", which is only a part of the {tracking.unit}."
     page.table(list(columns), zip(*columns.values(), strict=True), caption)
+    if np.isfinite(last.tool_error):
+        page.paragraph(
+            f"The tool's RMS error is {last.tool_error:.3g} mm, as the encoders show it."
+        )
 
     page.heading("Learning curve")
     curves = {run_settings(analysis).get("controller", "this run"): learning_curve(episodes)}

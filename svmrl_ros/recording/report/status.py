@@ -37,6 +37,7 @@ class StatusLog:
     Attributes:
         events: The first `MAX_EVENTS` changes, of `event_count` in all.
         latest: The values of the controller's last status.
+        oscillation: Which joints have oscillated, and at what frequency.
     """
 
     def __init__(self) -> None:
@@ -45,6 +46,7 @@ class StatusLog:
         self.event_count = 0
         self.stops: list[Stop] = []
         self.latest: Mapping[str, str] = {}
+        self.oscillation = ""
         self._states = {"supervisor": ("ok", ""), "guard": ("released", "")}
 
     def add_diagnostics(self, time: Vector, arrays: Any) -> None:
@@ -59,6 +61,7 @@ class StatusLog:
                     self._note_stop(time[row], values)
                     sizes[row] = _number(values.get("dictionary_size", ""))
                     self.latest = values
+                    self.oscillation = values.get("oscillation") or self.oscillation
         self.dictionary_size.add(time, sizes)
 
     def add_guard(self, time: Vector, flags: Any) -> None:

@@ -21,7 +21,7 @@ METRICS_VERSION = 1
 
 def run_settings(analysis: Analysis) -> dict[str, str]:
     """Return the settings that tell runs apart, as far as the bag has them."""
-    wanted = {"svmrl_controller": ("controller", "seed"), "arm_sim": ("plant", "scenario")}
+    wanted = {"svmrl_controller": ("controller", "seed"), "arm_sim": ("plant", "drive", "scenario")}
     found: dict[str, str] = {}
     with suppress(yaml.YAMLError, RecursionError, KeyError, TypeError):
         tree = yaml.load(analysis.run.config, yaml.BaseLoader)
@@ -36,6 +36,11 @@ def baseline_of(analysis: Analysis, episode: Episode) -> Metrics | None:
     if episode.stopped or not episode.complete:
         return None
     return read_baseline(analysis.bag.findings.notes, episode.number, len(episode.metrics.rms))
+
+
+def oscillation_notice(joints: str) -> str:
+    """Return what a reader must know about joints that oscillated."""
+    return f"The arm oscillated, and its gains were lowered: {joints}."
 
 
 def write_metrics(analysis: Analysis, path: Path) -> None:
@@ -53,6 +58,7 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
                 "complete": episode.complete,
                 "stopped": episode.stopped,
                 **_plain(episode.metrics),
+                "tool_error_mm": episode.tool_error if math.isfinite(episode.tool_error) else None,
                 "pd": baseline and _plain(baseline),
             }
         )
@@ -62,6 +68,7 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
         "joints": tracking.joints if tracking else (),
         "unit": tracking.unit if tracking else None,
         "problems": analysis.problems,
+        "oscillation": analysis.status.oscillation or None,
         "stops": [
             {"time": round(stop.start, 6), "reason": stop.reason} for stop in analysis.status.stops
         ],
@@ -89,6 +96,10 @@ def metrics_table(path: Path) -> str:
     cut = "" if last["complete"] else f" (its first {last['steps']:,} steps)"
     title = f"RMS error in {document['unit']} {last['episode']}{cut}, in rad:"
     lines = [title, *_aligned([[name, *cells] for name, cells in columns.items()])]
+    if last.get("tool_error_mm") is not None:
+        lines.append(f"RMS error of the tool: {last['tool_error_mm']:.3g} mm")
+    if document.get("oscillation"):
+        lines.append(oscillation_notice(document["oscillation"]))
     if last["stopped"]:
         lines.append("This understates the error, because the arm was stopped and held in it.")
     for stop in document["stops"][-1:]:

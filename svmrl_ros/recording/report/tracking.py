@@ -1,5 +1,6 @@
 """Errors and torques over a whole bag, and their metrics per episode."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.model.payload import Tool
 from svmrl_ros.motion.metrics import Metrics, MetricSums
 from svmrl_ros.recording.report.envelope import Trace
 from svmrl_ros.recording.report.status import Stop
@@ -14,6 +16,8 @@ from svmrl_ros.recording.settings import RecorderSettings
 
 # What stands in for an episode in a run that has none.
 WINDOW_SECONDS = 10.0
+# The tool's place is worked out once in this many s, since an hour's steps would take a minute.
+TOOL_SECONDS = 0.02
 # A command has the time of the newest state, which may be that of a slower publisher.
 _FIRST_COMMAND_LEAD = 0.1
 # Stamps are whole nanoseconds, so an episode's first may lie just before it.
@@ -30,6 +34,7 @@ class Episode(NamedTuple):
         stopped: The controller braked and held the arm in it. Its reference is then the pose that
             it holds, so a small error says nothing about tracking.
         moving_steps: In how many steps the reference moved.
+        tool_error: The RMS distance of the tool from its place in mm, or NaN without a URDF.
     """
 
     number: int
@@ -40,6 +45,7 @@ class Episode(NamedTuple):
     stopped: bool
     moving_steps: int
     metrics: Metrics
+    tool_error: float = math.nan
 
 
 def representative_episodes(episodes: Sequence[Episode]) -> Sequence[Episode]:
@@ -55,6 +61,7 @@ class _Sums(MetricSums):
     steps = 0
     moving_steps = 0
     latest = -np.inf
+    tool_steps, tool_squares = 0, 0.0
 
 
 class Tracking:
@@ -63,6 +70,7 @@ class Tracking:
     Attributes:
         motion: The reference positions, then the actual ones, then the errors.
         unit: What the metrics are given for: "episode" or "window".
+        tool: Once it is set, its error is measured too.
     """
 
     def __init__(self, joints: tuple[str, ...], settings: RecorderSettings) -> None:
@@ -70,6 +78,7 @@ class Tracking:
         self.motion = Trace(3 * len(joints))
         self.torque = Trace(len(joints))
         self.unit = "episode" if settings.episode_states else "window"
+        self.tool: Tool | None = None
         self._settings = settings
         self._length = settings.episode_states / settings.rate or WINDOW_SECONDS
         self._origin = 0.0 if settings.lockstep else np.nan
@@ -93,6 +102,13 @@ class Tracking:
             sums.steps += len(time[rows])
             sums.moving_steps += int(np.diff(reference[rows], axis=0).any(axis=1).sum())
             sums.latest = max(sums.latest, time[rows].max())
+        if self.tool is not None:
+            ticks = np.floor(time / TOOL_SECONDS + _ROUNDING)
+            chosen = (np.diff(ticks, prepend=np.inf) != 0) & np.isfinite(error).all(axis=1)
+            errors = self.tool.errors(position[chosen], reference[chosen])
+            for sums, rows in self._pieces(time[chosen]):
+                sums.tool_steps += len(errors[rows])
+                sums.tool_squares += float(errors[rows].dot(errors[rows]))
 
     def add_torque(self, time: Vector, torque: Matrix) -> None:
         """Take in further commands. Those before the first reference are another node's."""
@@ -122,7 +138,8 @@ class Tracking:
                 later = bisect_right(stop_ends, start + _ROUNDING)
                 stopped = later < len(stops) and bool(stops[later].start <= sums.latest)
                 facts = index + 1, start, end, sums.steps, complete, stopped, sums.moving_steps
-                found.append(Episode(*facts, sums.metrics()))
+                tool = 1e3 * math.sqrt(sums.tool_squares / (sums.tool_steps or math.nan))
+                found.append(Episode(*facts, sums.metrics(), tool))
         return found
 
     def _period(self, sums: _Sums, start: float) -> float:

@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from support.arms import TWO_LINK
 from support.bags import (
     EPOCH,
     JOINT_STATE,
@@ -218,3 +219,14 @@ def test_memory_does_not_grow_with_the_bag(tmp_path, monkeypatch):
         tracemalloc.stop()
     # Keeping even one number of each further message would take 144 kB.
     assert peaks[1] - peaks[0] < 100_000
+
+
+def test_the_tools_error_is_the_chord_of_a_joints_error(tmp_path):
+    run = made_up_run(400)
+    urdf = TWO_LINK.replace("joint1", run.joints[0]).replace("joint2", run.joints[1])
+    run = run._replace(position=run.reference + np.array([0.0, 0.01]))
+    described = ("description", run.messages()[0][1], plain("std_msgs/msg/String", urdf))
+    with_urdf = analysed(our_bag(tmp_path / "a", [described, *run.messages()], **LOCKSTEP))
+    assert [e.tool_error for e in with_urdf.episodes] == pytest.approx([2000 * np.sin(0.005)] * 2)
+    without_urdf = analysed(our_bag(tmp_path / "b", run.messages(), **LOCKSTEP))
+    assert np.isnan(without_urdf.episodes[0].tool_error)

@@ -162,7 +162,8 @@ class ArmController:
         watched = self.mode is Mode.TRACKING or self.settled
         driven, fault = self._monitor.judge(self.time, observation, self._limiter, watched)
         if fault is None:
-            self.terms.learn(Outcome(self.torque, driven, hurried, self.timeline.steps))
+            steps, trusted = self.timeline.steps, self._monitor.trusted
+            self.terms.learn(Outcome(self.torque, driven, hurried, steps, trusted))
             self._stopping.note_rest(self.time)
         else:
             self._fail(fault, observation.state)
@@ -308,6 +309,11 @@ class ArmController:
     def settled(self) -> bool:
         """Whether the last stop is over, so that the command only carries the arm."""
         return self.time >= self._stopping.settled_at
+
+    @property
+    def oscillation(self) -> str:
+        """Which joints have oscillated and at what frequency, if any. Their gains are now lower."""
+        return self._monitor.oscillation.notice
 
     def checkpoint(self) -> Checkpoint:
         """Return a copy of all that has been learned."""

@@ -33,13 +33,15 @@ class Recipe:
 
 
 _ACTION = {"action": "action.term:discrete_action"}
-_FEEDFORWARD = {"feedforward": "feedforward.term:LearnedFeedForward"}
+_FEEDFORWARD = {"feedforward": "feedforward.term:learned_feedforward"}
 RECIPES = {
     "pd": Recipe({}),
     "pid": Recipe({"integral": "feedback:Integral"}),
     "pd_random": Recipe(_ACTION, chooser="random"),
     "pd_sign": Recipe(_ACTION, chooser="sign"),
     "computed_torque": Recipe({}, model="full"),
+    "observer": Recipe({"observer": "observer:DisturbanceObserver"}, model="full"),
+    "adaptive": Recipe({"adaptive": "observer:AdaptiveObserver"}, model="full"),
     "krls_q": Recipe(_ACTION, chooser="krls", learns=True),
     "lssvm_q": Recipe(_ACTION, chooser="lssvm", learns=True),
     "krls_ff": Recipe(_FEEDFORWARD, model="full", learns=True),
@@ -61,11 +63,18 @@ class ControlSettings(Settings):
     model: str = setting(
         "auto",
         "How much of the URDF the torque may use. auto is full for krls_ff and krls_q_ff, "
-        "and gravity for the others. computed_torque always uses all of it.",
+        "and gravity for the others. computed_torque, observer and adaptive always use all of it.",
         choices=("auto", "none", "gravity", "full"),
     )
     driver_adds_gravity: bool = setting(False, "The driver compensates gravity itself.")
     pd: PdSettings = group(PdSettings)
+    observer_bandwidth: float = setting(
+        10.0,
+        "g of the controllers observer and adaptive.",
+        unit="rad/s",
+        minimum=0.0,
+        maximum=1000.0,
+    )
     action: ActionSettings = group(ActionSettings)
     feedforward: FeedForwardSettings = group(FeedForwardSettings)
     supervisor: SupervisorSettings = group(SupervisorSettings)
@@ -78,7 +87,7 @@ class ControlSettings(Settings):
     @property
     def model_use(self) -> str:
         """How much of the URDF the chosen controller uses: "none", "gravity" or "full"."""
-        if self.model == "auto" or self.controller == "computed_torque":
+        if self.model == "auto" or (self.recipe.model == "full" and not self.recipe.learns):
             return self.recipe.model
         return self.model
 

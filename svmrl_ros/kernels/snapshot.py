@@ -10,7 +10,11 @@ from svmrl_ros.errors import InputError
 
 
 def saved_array(
-    snapshot: Snapshot, name: str, shape: tuple[int | None, ...], dtype: type = np.float64
+    snapshot: Snapshot,
+    name: str,
+    shape: tuple[int | None, ...],
+    dtype: type = np.float64,
+    above: float | None = None,
 ) -> NDArray[Any]:
     """Return a finite array of this type and shape, in which None stands for any length."""
     if name not in snapshot:
@@ -25,6 +29,8 @@ def saved_array(
         raise InputError(f"the saved array {name} has the shape {array.shape}, not ({expected}).")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise InputError(f"the saved array {name} holds numbers that are not finite.")
+    if above is not None and not (array > above).all():
+        raise InputError(f"the saved array {name} holds numbers that are out of range.")
     return array
 
 

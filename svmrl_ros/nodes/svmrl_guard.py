@@ -168,7 +168,11 @@ class Guard:
         for arm in self._held():
             now, reason = self._node.get_clock().now().nanoseconds, arm.handover.arm.reason
             reason = reason or CONTROLLER_LOST
-            values = {"mode": "holding", "reason": reason}
+            values = {
+                "mode": "holding",
+                "reason": reason,
+                "oscillation": arm.handover.arm.oscillation,
+            }
             self._diagnostics.publish(now, ERROR, f"holding: {reason}", values)
 
     def _release(self) -> None:

@@ -12,9 +12,9 @@ from svmrl_ros.sim.imperfections import Imperfections
 # For each Nm of a joint's size, and between the values of a Franka FR3 and of a UR5: kg m² of
 # rotor, Nm of Coulomb friction, Nm s/rad of viscous friction and Nm of cogging.
 ROTOR, COULOMB, VISCOUS, COGGING = 0.006, 0.035, 0.025, 0.002
-# A joint is sized for at most this many times the most that gravity can ask of it, and for at least
-# this share of the largest joint's torque.
-OVERSIZE, SMALLEST = 8.0, 0.12
+# A joint is sized for at most this many times the most that gravity can ask of it, or for this many
+# rad/s² if that takes more. And it is sized for at least this share of the largest joint's torque.
+OVERSIZE, MAX_ACCELERATION, SMALLEST = 8.0, 50.0, 0.12
 
 
 @dataclass(frozen=True)
@@ -86,5 +86,7 @@ def joint_sizes(model: ArmModel) -> Vector:
     children = [description.movable[name].child for name in model.joints]
     weights = [np.array([table[child] for child in children]) for table in (masses, moments)]
     needed = OVERSIZE * GRAVITY * np.where(model.prismatic, weights[0] * model.scales, weights[1])
+    inertia = model.inertia(np.zeros(len(needed))).diagonal() * model.scales**2
+    needed = np.maximum(needed, MAX_ACCELERATION * inertia)
     limits = np.where(model.effort_limit > 0, model.effort_limit * model.scales, np.inf)
     return np.minimum(limits, np.maximum(needed, SMALLEST * np.minimum(limits, needed).max()))

@@ -175,9 +175,13 @@ class Simulation:
         """Run an episode, and yield each state with its desired position and its command."""
         arm, controller = self.arm, self.controller
         arm.begin_episode(scenario)
-        controller.start_episode(arm.measurement, self.task.motion, self.task.end)
-        for _ in range(self.task.steps):
-            state, command = arm.state, controller.command(arm.measurement)
+        motion, end, period = self.task.motion, self.task.end, controller.period
+        controller.start_episode(arm.measurement, motion, end, arm.steps * period)
+        for step in range(self.task.steps):
+            state, now = arm.state, arm.steps * period
+            if step:
+                controller.states.push(arm.stamp, *state, now)
+            command = controller.command(None, now)
             controller.learn()
             arm.step(command)
             yield state, controller.reference.position, command

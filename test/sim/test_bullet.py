@@ -14,7 +14,7 @@ from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.motion.paths import default_path
 from svmrl_ros.sim.bullet import BulletPlant
 from svmrl_ros.sim.bullet_urdf import bullet_description, bullet_urdf
-from svmrl_ros.sim.imperfect_plant import PLANTS, ImperfectPlant
+from svmrl_ros.sim.imperfect_plant import ImperfectPlant
 from svmrl_ros.sim.imperfections import Imperfections
 
 RNG = np.random.default_rng(0)
@@ -55,7 +55,7 @@ def test_both_plants_agree_on_a_real_arm_that_differs_from_its_urdf(data, name, 
         mass_error=0.2, payload=0.5, rotor_inertia=0.05, viscous_friction=0.3, coulomb_friction=0.3
     )
     path, runs = default_path(model.lower, model.upper, model.velocity_limit / 2), []
-    for kind in PLANTS:
+    for kind in ("rk4", "pybullet"):
         plant = ImperfectPlant(kind, model, model.urdf, settings, period)
         q, v = plant.reset(state(*path.at(2.0)[:2]), RNG)
         runs.append([])
@@ -84,7 +84,7 @@ def test_both_plants_agree_on_a_featherweight_wrist_under_jumping_torques():
         joint("twist", "arm", "wrist"),
     )
     settings, ends = Imperfections(viscous_friction=0.5, coulomb_friction=0.3), []
-    for kind in PLANTS:
+    for kind in ("rk4", "pybullet"):
         plant = ImperfectPlant(kind, ArmModel(urdf), urdf, settings, 0.002)
         ends.append([plant.step(np.array([1.0, t])) for t in [0.2, 5.3, -0.1, -2.3] * 25][-1])
     # The wrist is at its final speed at once: +10 rad/s and −4 rad/s, 25 times for 2 ms each.

@@ -6,7 +6,7 @@ from support.arms import LIMIT, state, wheel
 
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.sim.friction import Friction
-from svmrl_ros.sim.imperfect_plant import PLANTS, ImperfectPlant
+from svmrl_ros.sim.imperfect_plant import ImperfectPlant
 from svmrl_ros.sim.imperfections import Imperfections
 
 
@@ -18,7 +18,7 @@ def spin(kind, urdf, period, speed, torque, seconds, **settings):
     return np.array(states)[:, :, 0].T
 
 
-@pytest.mark.parametrize("kind", PLANTS)
+@pytest.mark.parametrize("kind", ["rk4", "pybullet"])
 @pytest.mark.parametrize("period", [0.001, 0.002])
 class TestAgainstClosedForms:
     @pytest.mark.parametrize("moment", [1e-7, 1e-3, 0.1])

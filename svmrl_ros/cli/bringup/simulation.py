@@ -19,6 +19,7 @@ from svmrl_ros.errors import InputError
 from svmrl_ros.options import options_of, with_options
 from svmrl_ros.recording.run_folder import claim_folder
 from svmrl_ros.recording.settings import RecorderSettings
+from svmrl_ros.sim.drives import DRIVES
 from svmrl_ros.sim.settings import SimulatorSettings, two_link
 from svmrl_ros.sim.simulation import Simulation
 from svmrl_ros.topics import SIM_NAMESPACE
@@ -79,6 +80,8 @@ def _settings(
     simulator = with_options(simulator, _SIMULATOR, options)
     if simulator.gui and "plant" not in {**options, **given["arm_sim"]}:
         simulator = replace(simulator, plant="pybullet")
+    if simulator.drive in DRIVES and "plant" not in options:
+        simulator = replace(simulator, plant="mujoco")
     if (launched or simulator.gui) and "real_time_factor" not in given["arm_sim"]:
         simulator = replace(simulator, real_time_factor=1.0)
     if simulator.realtime:

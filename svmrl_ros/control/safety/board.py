@@ -24,7 +24,8 @@ _ATTEMPTS = 5
 _OWNER = struct.Struct("Q")
 _CHECKSUM = struct.Struct("I4x")
 _HEAD = struct.Struct("QQQddi???xH2x")
-_COPY_BYTES = _CHECKSUM.size + _HEAD.size + 2 * 8 * MAX_MOVABLE_JOINTS
+_ROWS = 4
+_COPY_BYTES = _CHECKSUM.size + _HEAD.size + _ROWS * 8 * MAX_MOVABLE_JOINTS
 _FILE_LOCK = struct.Struct("hhqqi4x")
 
 
@@ -36,7 +37,8 @@ class Record(NamedTuple):
         team: The token of its controller, which may be its own.
         connected: It hears the driver, and the driver would hear it.
         released: The user has let go of the arm, so the whole team ends.
-        torques: Its last command and the load in it, or nothing before the first.
+        torques: Its last command, the load in it, and the two rows of `GainSchedule.parameters`.
+            Nothing before the first command.
     """
 
     token: int
@@ -134,9 +136,9 @@ class Board:
             copies = [self._memory[_offset(slot, i) : _offset(slot, i + 1)] for i in (0, 1)]
             heads = [(_HEAD.unpack_from(copy, _CHECKSUM.size), copy) for copy in copies]
             for (_, *fields, count), copy in sorted(heads, reverse=True):
-                data = copy[_CHECKSUM.size : _CHECKSUM.size + _HEAD.size + 16 * count]
+                data = copy[_CHECKSUM.size : _CHECKSUM.size + _HEAD.size + 8 * _ROWS * count]
                 if (zlib.crc32(data),) == _CHECKSUM.unpack_from(copy):
-                    torques = np.frombuffer(data[_HEAD.size :]).reshape(2, count)
+                    torques = np.frombuffer(data[_HEAD.size :]).reshape(_ROWS, count)
                     return Record._make((*fields, tuple(torques) if count else ()))
         return None
 

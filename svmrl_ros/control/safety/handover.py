@@ -89,7 +89,7 @@ class Handover:
         if self._stepped:
             self._stepped = False
             self.arm.learn(hurried)
-            self._torques = self.arm.torque, self.arm.terms.load
+            self._note(self.arm.torque)
         if now - self._beat_at > PAUSE_SECONDS:
             self._even_since = now
         self._beat_at = now
@@ -191,7 +191,9 @@ class Handover:
         recovered = even and not self._is_guard
         # The first states that a guard reads have waited in its queue, for any length of time.
         if (recovered and not arm.states.stale(now)) or self._has_news(now):
-            acting, load = owner.torques or (None, np.zeros(len(arm.model.joints)))
+            acting, load, *gains = owner.torques or (None, np.zeros(len(arm.model.joints)))
+            if gains:
+                arm.terms.pd.schedule.adopt(np.array(gains))
             arm.take_over(CONTROLLER_LOST, acting, load, now - self._even_since)
             self._claim(now, acting)
 
@@ -205,9 +207,15 @@ class Handover:
     def _claim(self, now: float, acting: Vector | None) -> None:
         self.phase, self._lost_since = Phase.COMMANDING, math.inf
         # The record comes first, so that nobody finds an owner without a heartbeat.
-        self._torques = () if acting is None else (acting, self.arm.terms.load)
+        self._note(acting)
         self.finish(now)
         self.board.claim()
+
+    def _note(self, torque: Vector | None) -> None:
+        terms = self.arm.terms
+        self._torques = (
+            () if torque is None else (torque, terms.load, *terms.pd.schedule.parameters)
+        )
 
     def _end(self, reason: StopReason) -> None:
         self.phase, self.ending, self._lost_since = Phase.FINISHED, reason, math.inf

@@ -3,6 +3,7 @@
 import numpy as np
 
 from svmrl_ros.arrays import Vector
+from svmrl_ros.control.gains.watch import OscillationWatch
 from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.control.safety.response_check import ResponseCheck
 from svmrl_ros.control.safety.state_stream import StateStream
@@ -35,6 +36,7 @@ class Monitor:
     Attributes:
         position_bounds: The lowest and highest positions that a path may use.
         at_rest: The arm stands still, and nothing suggests that it ignores us.
+        trusted: See `Outcome`.
     """
 
     def __init__(
@@ -45,7 +47,8 @@ class Monitor:
         self._fighting = FIGHTING_SHARE * limits.torque
         self._response = ResponseCheck(limits, model, pd)
         self._stuck = StuckJoints(limits, pd, states)
-        self.at_rest = False
+        self.oscillation = OscillationWatch(pd, model.scales, terms.tuner)
+        self.at_rest, self.trusted = False, True
 
     def restart(self, time: float, position: Vector) -> None:
         """Start anew, because the reference has been put where the arm is."""
@@ -53,7 +56,7 @@ class Monitor:
         self._lower = self.position_bounds[0] - self._limits.margin / 2
         self._upper = self.position_bounds[1] + self._limits.margin / 2
         self._count = 0
-        self._next_look = self._unsaturated_at = self._restarted_at = time
+        self._next_look = self._unsaturated_at = self._restarted_at = self._judged_at = time
         self._still_at, self._moved_at = position, -np.inf
         self._response.restart()
         self._stuck.restart()
@@ -74,6 +77,8 @@ class Monitor:
         moving = time - self._moved_at < STILL_SECONDS
         still = not moving and time - self._restarted_at >= STILL_SECONDS
         pd.keep_within_rate(limiter.backlog)
+        self.oscillation.follow(observation.sliding_error, time - self._judged_at)
+        self._judged_at = time
         if limiter.saturated is None:
             self._unsaturated_at = time
         fault = self._violation(time, observation) if check_limits else None
@@ -90,7 +95,8 @@ class Monitor:
         doubtful = response.suspect or pd.bound is not None
         self.at_rest = still and not doubtful
         fighting = np.count_nonzero(np.abs(pd.demand) > self._fighting)
-        return moving and not (doubtful or fighting or pd.undersampled), fault
+        self.trusted = not (doubtful or fighting or pd.undersampled)
+        return moving and self.trusted, fault
 
     def _not_following(self, joint: int, pushed_hard: bool) -> StopReason:
         name = self._limits.joints[joint]

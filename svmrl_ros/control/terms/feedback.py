@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.control.gains.schedule import GainSchedule
+from svmrl_ros.control.terms.steady_load import SteadyLoad
 from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term, TermContext
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import MAX_DEFAULT_BANDWIDTH
@@ -23,6 +25,12 @@ MAX_SAMPLING_LAG = 0.5
 GAP_RECOVERY = 0.2
 # A softened loop takes up a load at this share of its w.
 LOAD_RATE = 0.25
+# An integral's rate may be this share of Kv/M. The loop is unstable from 1.
+STABLE_INTEGRAL = 0.25
+# A gain of this many s/rad times the torque limit is stable even on the lightest geared rotors.
+SAFE_GAIN = 0.1
+# With tuning, Λ is this many rad over a slow bus's delay, which is two periods and this many s.
+TUNED_LAG, BUS_SECONDS = 0.225, 0.005
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,9 @@ class PdSettings(Settings):
         (), "Kv in τ = Kv(ė + Λe), in place of the bandwidth.", unit="Nm s/rad", above=0.0
     )
     slope: tuple[float, ...] = setting((), "Λ, which goes with the gain.", unit="1/s", above=0.0)
+    tuning: bool = setting(
+        False, "Start on gains that are safe on a geared arm, and find the best ones in motion."
+    )
     integral_rate: float = setting(
         2.5, "The integral term grows by this times the PD torque.", unit="1/s", minimum=0.0
     )
@@ -50,17 +61,27 @@ class PdSettings(Settings):
             raise SettingError("gain", "give both gain and slope, or neither.")
         if self.gain and self.bandwidth:
             raise SettingError("bandwidth", "it has no effect while gain and slope are given.")
+        if self.tuning and not self.automatic:
+            raise SettingError("tuning", "gains that you set are left alone. Take out either.")
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the gains are ours to choose."""
+        return not (self.gain or self.bandwidth)
 
 
 class ProportionalDerivative(Term):
     """τ = Kv c with c = ė + Λe (Shah and Gopal, section IV-A).
 
     Without given gains, Kv = 2w M(q) and Λ = w/2, so that every joint of any arm answers like a
-    critically damped spring of frequency w.
+    critically damped spring of frequency w. A joint with a cap gets further damping below the
+    frequency Λ, from the error's rate through a low-pass filter. See `GainSchedule`.
 
     Attributes:
         gain: Kv in Nm s/rad, for the coming step.
         slope: Λ in 1/s.
+        schedule: Gives Kv before it is softened, with the floors and caps that have been found.
+        safe_levels: The caps to start a search from.
         harmless_gap: The longest time between commands that the full gains bear, in s.
         expected_gap: The time between commands that the gains allow for now, in s.
         demand: τ before `bound`, in Nm.
@@ -74,14 +95,20 @@ class ProportionalDerivative(Term):
         self._bandwidth = settings.bandwidth or min(0.1 / joints.period, MAX_DEFAULT_BANDWIDTH)
         self._model = None if settings.gain else model
         self.gain: Matrix = np.diag(per_joint("pd.gain", settings.gain or (0.0,), joints.names))
-        self.slope = per_joint("pd.slope", settings.slope or (self._bandwidth / 2,), joints.names)
-        self._full_gain, self._full_slope = self.gain, self.slope
+        slope = self._bandwidth / 2
+        if settings.tuning:
+            slope = min(TUNED_LAG / (2 * joints.period + BUS_SECONDS), MAX_DEFAULT_BANDWIDTH / 2)
+        self.slope = per_joint("pd.slope", settings.slope or (slope,), joints.names)
+        if self._model is not None:
+            self.gain = 2 * self._bandwidth * model.inertia(np.clip(0.0, model.lower, model.upper))
+        self.schedule, self._full_slope = GainSchedule(self.gain), self.slope
+        self.safe_levels = SAFE_GAIN * joints.max_torque / model.scales
         self._frequency = 2 * float(self.slope.max())
         self._share = self._rate_share = self._gap_share = 1.0
         self.expected_gap = self.harmless_gap = max(
             joints.period, MAX_SAMPLING_LAG / self._frequency
         )
-        self.mean = self.demand = self.torque
+        self.mean = self.demand = self._slow_error = self._slow_damping = self.torque
         self.mean_weight, self._lowest = 0.0, -joints.max_torque
         self.bound: tuple[Vector, Vector] | None = None
 
@@ -90,9 +117,15 @@ class ProportionalDerivative(Term):
         """Whether the loop is softened because commands have been far apart."""
         return self._gap_share < 1
 
+    def integral_rate(self, wanted: float) -> Vector | float:
+        """Return a rate in 1/s, lowered for each joint whose capped gain could not bear it."""
+        if not self.schedule.capped:
+            return wanted
+        return np.minimum(wanted, STABLE_INTEGRAL * 2 * self._bandwidth * self.schedule.shares)
+
     def reset(self) -> None:
         """Start from no error."""
-        self.mean = self.demand = self.torque = np.zeros_like(self.torque)
+        self.mean = self.demand = self._slow_error = self.torque = np.zeros_like(self.torque)
 
     def allow_for_gap(self, seconds: float) -> None:
         """Lower w so that the loop stays stable if the next command acts as long as the last did.
@@ -125,17 +158,21 @@ class ProportionalDerivative(Term):
     def _scale(self) -> None:
         if (share := min(self._rate_share, self._gap_share)) != self._share:
             self._share = share
-            self.gain, self.slope = share * self._full_gain, share * self._full_slope
+            self.gain, self.slope = share * self.schedule.gain, share * self._full_slope
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Follow the arm's inertia."""
         if self._model is not None:
-            self._full_gain = 2 * self._bandwidth * self._model.inertia(state.position)
-            self.gain = self._share * self._full_gain
+            self.schedule.follow(2 * self._bandwidth * self._model.inertia(state.position))
+        self.gain = self.schedule.gain if self._share == 1 else self._share * self.schedule.gain
+        if self.schedule.capped:
+            self._slow_damping = self.schedule.slow_shares * self.gain.diagonal() * self.slope
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
         torque = self.gain.dot(observation.sliding_error)
+        if self.schedule.capped:
+            torque = torque + self._slow_damping * (observation.error - self._slow_error)
         if self._gap_share < 1:
             torque = torque + (1 - self._gap_share**2) * self.mean
         self.demand = self.torque = torque
@@ -152,36 +189,39 @@ class ProportionalDerivative(Term):
         self.mean_weight = -math.expm1(-rate * outcome.steps * self.joints.period)
         torque = np.minimum(np.maximum(self.torque, self._lowest), self.joints.max_torque)
         self.mean = self.mean + self.mean_weight * (torque - self.mean)
+        if self.schedule.capped:
+            weight = -np.expm1(-outcome.steps * self.joints.period * self.slope)
+            self._slow_error = self._slow_error + weight * (observation.error - self._slow_error)
+        else:
+            self._slow_error = observation.error
 
 
 class Integral(Term):
-    """τ = k ∫ Kv c dt, bounded as a learned term is, and frozen while the arm is not driven."""
+    """τ = k ∫ Kv c dt, as a `SteadyLoad`."""
 
     supervised = False
 
     def __init__(self, context: TermContext) -> None:
         super().__init__(context)
-        self._step = context.settings.pd.integral_rate * context.period
-        self._pd = context.pd
-        self._stored = self.torque
+        self._rate, self._pd = context.settings.pd.integral_rate, context.pd
+        self._load = SteadyLoad(context, context.model.scales)
 
     def reset(self) -> None:
         """Start from zero."""
-        self._stored = self.torque = np.zeros_like(self.torque)
+        self._load.clear()
+        self.torque = self._load.torque
 
     def take_load(self, torque: Vector) -> Vector:
         """Add the torque to the integral."""
-        self._stored = self._stored + torque
-        return 0 * torque
+        return self._load.take(torque)
 
     def act(self, observation: Observation) -> Vector:
         """Return the integral, this step's share included."""
         bound = self.joints.max_learned
-        grown = self._stored + self._step * self._pd.torque
-        self.torque = np.minimum(np.maximum(grown, -bound), bound)
+        self._change = self._pd.integral_rate(self._rate) * self.joints.period * self._pd.torque
+        self.torque = np.minimum(np.maximum(self._load.torque + self._change, -bound), bound)
         return self.torque
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Keep this step's share."""
-        if outcome.driven:
-            self._stored = self.torque
+        self._load.add(self._change, observation, outcome)

@@ -28,7 +28,7 @@ class Hold(Term):
     def __init__(self, context: TermContext) -> None:
         super().__init__(context)
         self._pd = context.pd
-        self._step = context.settings.pd.integral_rate * context.period
+        self._rate = context.settings.pd.integral_rate
         self._give_way = GIVE_WAY * context.model.scales
         self.stop()
 
@@ -62,5 +62,6 @@ class Hold(Term):
         share = np.maximum(self._until_withdrawn / WITHDRAW_SECONDS, self._confirmed)
         if outcome.driven:
             bound = self.joints.max_learned
-            self._integral = np.clip(self._integral + self._step * self._pd.torque, -bound, bound)
+            step = self._pd.integral_rate(self._rate) * self.joints.period
+            self._integral = np.clip(self._integral + step * self._pd.torque, -bound, bound)
         self.torque = self._certain + np.minimum(share, 1.0) * self._doubted + self._integral

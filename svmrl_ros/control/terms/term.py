@@ -74,15 +74,17 @@ class Outcome(NamedTuple):
 
     Attributes:
         command: The torque that was sent, after all limits, in Nm.
-        driven: The arm moves under our torque. When false, nothing may learn or integrate.
+        driven: The arm moves under our torque. When false, nothing may learn.
         hurried: The next state is due, so costly updates must be left out.
         steps: Periods since the step before: more than 1 when states were missed.
+        trusted: It is driven or stands still, and nothing suggests that it ignores us.
     """
 
     command: Vector
     driven: bool = True
     hurried: bool = False
     steps: int = 1
+    trusted: bool = True
 
 
 class Term:

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from svmrl_ros.arrays import Snapshot, Vector
+from svmrl_ros.control.gains.tuner import GainTuner
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.terms.feedback import ProportionalDerivative
 from svmrl_ros.control.terms.hold import Hold
@@ -21,7 +22,7 @@ from svmrl_ros.control.terms.term import (
     TermFactory,
 )
 from svmrl_ros.errors import InputError
-from svmrl_ros.kernels.snapshot import nested, part
+from svmrl_ros.kernels.snapshot import nested, part, saved_array
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
 from svmrl_ros.model.state import JointState, Reference
@@ -61,10 +62,12 @@ class TorqueSum:
             name: resolve_name(f"{__package__}.{factory}")(context)
             for name, factory in settings.recipe.terms.items()
         }
+        self.tuner = GainTuner(context) if settings.pd.automatic and limits.enforced else None
+        added |= {"tuning": self.tuner} if self.tuner else {}
         self.hold = Hold(context)
         self.by_name: dict[str, Term] = {"pd": self.pd, "model": self.model, "hold": self.hold}
         for name, factory in own_terms.items():
-            if name in (*self.by_name, *added, "supervisor") or not name.isidentifier():
+            if name in (*self.by_name, *added, "supervisor", "gains") or not name.isidentifier():
                 raise InputError(f"terms: {name!r} is taken, or is not one word. Rename the term.")
             added[name] = factory(context)
         self.by_name |= added
@@ -149,9 +152,17 @@ class TorqueSum:
         snapshot: Snapshot = {}
         for name, term in self._stored.items():
             snapshot |= nested(name, term.export_state())
+        if self.tuner and self.pd.schedule.parameters.any():
+            gains = self.tuner.export_state() | {"schedule": self.pd.schedule.parameters}
+            snapshot |= nested("gains", gains | {"period": np.array(self.context.period)})
         return snapshot
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         for name, term in self._stored.items():
             term.restore_state(part(name, snapshot))
+        # Gains that were found at another rate say nothing about this one.
+        gains, shape = part("gains", snapshot), self.pd.schedule.parameters.shape
+        if self.tuner and gains and saved_array(gains, "period", ()) == self.context.period:
+            self.tuner.restore_state(gains)
+            self.pd.schedule.adopt(saved_array(gains, "schedule", shape, above=-1e-300))

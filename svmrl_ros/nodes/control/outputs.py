@@ -63,7 +63,8 @@ class Outputs:
         arm, mode, supervisor = self._arm, self._arm.mode.value, self._arm.terms.supervisor
         self._watched = [pair for pair in self._terms if pair[1].get_subscription_count()]
         trouble = f"learned terms: {supervisor.status}" if supervisor.status != "ok" else ""
-        notes = str(arm.reason or ""), self.notice, warning, arm.states.notice, trouble
+        buzz = arm.oscillation and f"oscillation of {arm.oscillation}, so the gains were lowered"
+        notes = str(arm.reason or ""), self.notice, warning, arm.states.notice, trouble, buzz
         reason = "; ".join(filter(None, notes))
         error = 0.0 if arm.mode is Mode.INACTIVE else np.abs(arm.terms.observation.error).max()
         self.diagnostics.publish(
@@ -82,6 +83,7 @@ class Outputs:
                 "missed_states": arm.timeline.missed_states,
                 "skipped_states": arm.states.skipped,
                 "skipped_learning": arm.skipped_learning,
+                "oscillation": arm.oscillation,
                 "breaks": arm.breaks,
                 "guard_pid": guard_pid,
             },

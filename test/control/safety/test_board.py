@@ -11,7 +11,7 @@ from svmrl_ros.errors import SvmrlError
 def record(board, value):
     torque = np.full(7, float(value))
     return Record(
-        board.token, board.token, 0.0, float(value), 1, False, True, False, (torque, -torque)
+        board.token, board.token, 0.0, float(value), 1, False, True, False, (torque, -torque) * 2
     )
 
 

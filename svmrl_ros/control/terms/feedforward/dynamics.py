@@ -58,6 +58,11 @@ class DynamicsModel:
         """The number of entries in the dictionary."""
         return self._krls.size
 
+    def motions(self) -> list[Reference]:
+        """Return the motions in the dictionary."""
+        state = self._krls.export_state()
+        return [self._kernel.motion(x) for x in np.delete(state["entries"], state["free"], axis=0)]
+
     def predict(self, motion: Reference, direction: Vector) -> Vector:
         """Return the torque in Nm. `direction` is the sign of the velocity, smoothed."""
         return self._krls.predict(self._kernel.input(*motion), np.array((direction, *motion[1:])))

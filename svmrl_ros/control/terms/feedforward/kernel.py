@@ -4,6 +4,7 @@ import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.terms.feedforward.settings import FeedForwardSettings
+from svmrl_ros.model.state import Reference
 
 
 class DynamicsKernel:
@@ -36,6 +37,13 @@ class DynamicsKernel:
         gaussian = x[: self._split]
         x[-1] = -gaussian.dot(gaussian) / 2
         return x
+
+    def motion(self, x: Vector) -> Reference:
+        """Return a motion that has this `input`."""
+        sine, cosine, velocity, acceleration = (x[:-1] / self._factors).reshape(4, -1)
+        position = np.arctan2(sine, cosine)
+        position[self._sliding] = sine[self._sliding]
+        return Reference(position, velocity, acceleration)
 
     def __call__(self, entries: Matrix, x: Vector) -> Vector:
         """Return k(entry, x) for each row of `entries`."""

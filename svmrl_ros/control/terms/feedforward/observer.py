@@ -127,6 +127,9 @@ class LoadObserver:
         self._extra = self._estimator.improved(history, self.noise.level, known, self._extra)
         self.inertia = known + self._extra
         calm = min(self._quiet / max(self.noise.level.tolist()), self._ringing.trust)
+        if self._pd.schedule.capped:
+            # b answers the velocity with gM, which a gear bears no better than it does Kv.
+            calm = min(calm, math.sqrt(self._pd.schedule.shares.min()))
         slopes = self._pd.slope.tolist()
         slope = sum(slopes) / len(slopes)
         rate = self._speed * calm * slope

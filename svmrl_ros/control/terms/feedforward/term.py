@@ -19,7 +19,9 @@ from svmrl_ros.control.terms.feedforward.history import (
 )
 from svmrl_ros.control.terms.feedforward.noise import beyond
 from svmrl_ros.control.terms.feedforward.observer import UNCONFIRMED_SECONDS, LoadObserver
+from svmrl_ros.control.terms.physics.term import PhysicalFeedForward
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
+from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import nested, part
 from svmrl_ros.model.state import JointState, Reference
 
@@ -39,6 +41,13 @@ SLIGHT_DEVIATIONS = 2.5
 UNPLANNED_ERROR = 0.3
 # The friction on a joint that sticks is whatever it takes, so its torque is known to this share.
 STUCK_ERROR = 0.5
+
+
+def learned_feedforward(context: TermContext) -> Term:
+    """Return the learner that the settings ask for. Physics needs the whole URDF."""
+    settings = context.settings
+    physics = settings.feedforward.physics and settings.model_use == "full"
+    return PhysicalFeedForward(context) if physics else LearnedFeedForward(context)
 
 
 class LearnedFeedForward(Term):
@@ -130,6 +139,11 @@ class LearnedFeedForward(Term):
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
+        if part("physics", snapshot):
+            raise InputError(
+                "it was learned with feedforward.physics and the whole URDF. "
+                "Use the config.yaml that was written with it."
+            )
         self._dynamics.restore_state(part("dynamics", snapshot))
         self._observer.restore_state(part("observer", snapshot))
         self._restart_history()

@@ -1,0 +1,72 @@
+"""Kv as a function of the pose."""
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from svmrl_ros.arrays import Matrix, Vector
+
+# A joint whose cap is far below R gets this many times its Kv again at low frequencies.
+SLOW_DAMPING = 1.6
+
+
+class GainSchedule:
+    """Kv = ((R + F)⁻¹ + C⁻¹)⁻¹, with a diagonal floor F and cap C in Nm s/rad. **Ours.**
+
+    R = 2w M(q) suits a rigid arm that is as its URDF says. Above a gear's resonance the motor feels
+    only its rotor, so such a joint needs a cap. A wrist whose rotor outweighs its links needs a
+    floor. Each joint has one or the other, and so one number to tune: its `level`.
+
+    Attributes:
+        gain: Kv at the last pose.
+        parameters: F and C⁻¹, as two rows. The array is replaced, and never changed in place.
+        capped: Whether any joint has a cap.
+    """
+
+    def __init__(self, rigid: Matrix) -> None:
+        self._rigid = rigid
+        self.adopt(np.zeros((2, len(rigid))))
+
+    def adopt(self, parameters: Matrix) -> None:
+        """Take these `parameters`."""
+        self.parameters = parameters
+        floor, inverse_cap = parameters
+        self._floor = np.diag(floor) if floor.any() else None
+        self._root, self.capped = np.sqrt(inverse_cap), bool(inverse_cap.any())
+        self._identity = np.eye(len(floor))
+        self.follow(self._rigid)
+
+    def follow(self, rigid: Matrix) -> None:
+        """Take in R at a new pose."""
+        self._rigid = rigid
+        self.gain = gain = rigid if self._floor is None else rigid + self._floor
+        if self.capped:
+            # By Woodbury's identity, which lets a cap be infinite.
+            weighted = self._root[:, None] * gain
+            inner = self._identity + weighted * self._root
+            self.gain = gain - weighted.T.dot(dposv(inner, weighted)[1])
+
+    @property
+    def levels(self) -> Vector:
+        """Each joint's Kv at the last pose, if the joints were not coupled."""
+        floor, inverse_cap = self.parameters
+        return 1 / (1 / (self._rigid.diagonal() + floor) + inverse_cap)
+
+    @property
+    def shares(self) -> Vector:
+        """How much of each joint's gain its cap leaves."""
+        return 1 / (1 + self._rigid.diagonal() * self.parameters[1])
+
+    @property
+    def slow_shares(self) -> Vector:
+        """Each joint's further damping, as a share of its Kv.
+
+        A cap leaves the heavy link swinging slowly on its stiffness. So far below the gear's
+        resonance, damping does no harm.
+        """
+        return SLOW_DAMPING * (1 - self.shares) ** 2
+
+    def set_level(self, joint: int, level: float) -> None:
+        """Give a joint the floor or the cap that leads to this level."""
+        rigid, parameters = self._rigid[joint, joint], self.parameters.copy()
+        parameters[:, joint] = max(level - rigid, 0.0), max(1 / level - 1 / rigid, 0.0)
+        self.adopt(parameters)

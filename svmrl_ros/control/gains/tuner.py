@@ -1,0 +1,189 @@
+"""Finds each joint's gain from its ordinary motion."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svmrl_ros.arrays import Snapshot, Vector
+from svmrl_ros.control.gains.margin import Margin
+from svmrl_ros.control.gains.response_fit import Response, ResponseFit
+from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
+from svmrl_ros.kernels.snapshot import saved_array
+
+# Steps are averaged into samples of at least this many s, and lose what is below this many rad/s.
+SAMPLE_SECONDS, HIGH_PASS = 0.002, 20.0
+# The fit looks back over this many s, within these numbers of samples.
+ORDER_SECONDS, LEAST_ORDER, MOST_ORDER = 0.04, 5, 12
+# One joint has its turn in this many s.
+TURN_SECONDS = 0.004
+# The dither may change a joint's speed by about this many rad/s. It stays within this share of the
+# torque limit, and of a sample at the rate limit.
+DITHER_SPEED = 0.07
+DITHER_SHARE, DITHER_RATE_SHARE = 0.015, 0.3
+# Its sign flips with this chance, which gives every frequency some power, and the low ones most.
+FLIP_CHANCE = 0.3
+# From this speed on, in rad/s, friction hardly changes, so that the joint is a linear system.
+SLIDING_SPEED = 0.015
+# A joint that sticks has a gear, and so a rotor. Until its answer is known, it gets the gain that
+# would give the torque on it at this many rad/s, but no more than its safe level.
+STICKING_SPEED = 0.2
+# A higher gain may add this share of the torque limit to the feedback in one turn.
+BUMP_SHARE = 0.03
+# The sensor's noise may become this share of the torque limit, RMS.
+NOISE_SHARE = 0.02
+# A joint is tuned after this many samples, of which it remembers about the last this many.
+SAMPLES, MEMORY = 2000, 1500
+
+
+class GainTuner(Term):
+    """Adds a small random torque to each moving joint, and sets its gain by the answer. **Ours.**
+
+    The loop is opened, on paper, at one joint: its command against its share of Kv q̇. A joint that
+    sticks would seem to bear any gain, so only samples in which it slides count.
+
+    Attributes:
+        searching: The joints that are not yet tuned.
+    """
+
+    supervised = False
+
+    def __init__(self, context: TermContext) -> None:
+        super().__init__(context)
+        self._pd, self._urdf, self._scales = context.pd, context.model_torque, context.model.scales
+        self._seed, count = context.settings.seed, len(context.names)
+        self._stride = max(round(SAMPLE_SECONDS / context.period), 1)
+        seconds = self._stride * context.period
+        self._weight = -math.expm1(-HIGH_PASS * seconds)
+        self._margin = Margin(float(context.pd.slope.max()), seconds)
+        order = min(max(round(ORDER_SECONDS / seconds), LEAST_ORDER), MOST_ORDER)
+        angles = self._margin.frequencies * seconds
+        self._fits = [ResponseFit(angles, order, MEMORY) for _ in range(count)]
+        # The samples between two turns of a joint.
+        self._round = max(round(count * TURN_SECONDS / seconds), 1)
+        self._max_dither = np.minimum(
+            DITHER_SHARE * context.max_torque, DITHER_RATE_SHARE * seconds * context.max_torque_rate
+        )
+        self._dither, self._ceiling = np.zeros(count), np.full(count, np.finfo(float).max)
+        # Torque, velocity and whether they count, since each joint last had its turn.
+        self._signals = np.zeros((order + self._round, 3, count))
+        self._started = False
+        self._search(np.zeros(count, dtype=bool))
+        if context.settings.pd.tuning:
+            self.start_afresh()
+        self.reset()
+
+    def start_afresh(self) -> None:
+        """Go down to the safe levels and tune every joint, unless that has been done before."""
+        if not self._started:
+            self._started, levels = True, self._pd.safe_levels
+            self._pd.schedule.adopt(np.array((0 * levels, 1 / levels)))
+            self._search(np.ones(len(levels), dtype=bool))
+
+    def search_below(self, joint: int, ceiling: float) -> None:
+        """Tune a joint afresh, because it has oscillated at a level above this one."""
+        self._ceiling[joint] = ceiling
+        self._fits[joint].clear()
+        self._signals[:, 2, joint] = 0.0
+        self._search(self.searching | (np.arange(len(self._fits)) == joint))
+
+    def reset(self) -> None:
+        """Forget the recent steps."""
+        self._signals[:] = 0.0
+        self._sum: Vector | float = 0.0
+        self._slow: Vector | None = None
+        self._steps = self._turn = 0
+        self._position = self.torque = 0 * self.torque
+        self._signs = np.ones(len(self.torque))
+        # A stream of its own, which a checkpoint's count of samples puts back in its place.
+        self._rng = np.random.default_rng((self._seed, sum(fit.samples for fit in self._fits)))
+
+    def learn(self, observation: Observation, outcome: Outcome) -> None:
+        """Take in the step, choose the next dither, and give one joint its turn."""
+        if not self._active:
+            return
+        pd, state = self._pd, observation.state
+        own = pd.gain.diagonal()
+        deviation = pd.gain.dot(state.velocity - observation.reference.velocity) / own
+        surplus = outcome.command - self._urdf.torque
+        self._sum = self._sum + np.array((surplus, deviation, state.velocity))
+        self._steps += 1
+        if outcome.steps > 1 or not outcome.trusted:
+            self._signals[-1, 2] = 0.0
+        if self._steps < self._stride:
+            return
+        following = self._add_sample(observation)
+        self._signs = np.where(self._rng.random(len(own)) < FLIP_CHANCE, -self._signs, self._signs)
+        for joint in range(len(own)):
+            if self.searching[joint] and self._turn % self._round == joint * self._round // len(
+                own
+            ):
+                self._adjust(joint, following[joint], abs(surplus[joint]))
+        size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
+        sliding = self.searching & self._signals[-3:, 2].all(axis=0)
+        self.torque = sliding * np.minimum(size, self._max_dither) * self._signs
+
+    def export_state(self) -> Snapshot:
+        """Return a copy of the evidence so far."""
+        return {
+            "searching": self.searching.copy(),
+            "limits": np.array((self._dither, self._ceiling)),
+            "sums": np.array([fit.sums for fit in self._fits]),
+            "counts": np.array([(fit.samples, fit.weight) for fit in self._fits], float),
+        }
+
+    def restore_state(self, snapshot: Snapshot) -> None:
+        """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
+        count = len(self._fits)
+        searching = saved_array(snapshot, "searching", (count,), np.bool_)
+        sums = saved_array(snapshot, "sums", (count, *self._fits[0].sums.shape))
+        counts = saved_array(snapshot, "counts", (count, 2), above=-1.0)
+        self._dither, self._ceiling = saved_array(snapshot, "limits", (2, count), above=-1.0).copy()
+        for fit, own, (samples, weight) in zip(self._fits, sums, counts, strict=True):
+            fit.sums, fit.samples, fit.weight = own.copy(), int(samples), weight
+        self._search(searching.copy())
+        self._started = True
+        self.reset()
+
+    def _search(self, joints: NDArray[np.bool_]) -> None:
+        self.searching, self._active = joints, bool(joints.any())
+
+    def _add_sample(self, observation: Observation) -> NDArray[np.bool_]:
+        """End a sample, and return the joints that slide along with their reference."""
+        sample = np.asarray(self._sum) / self._stride
+        self._sum, self._steps, self._turn = 0.0, 0, self._turn + 1
+        slow = sample if self._slow is None else self._slow
+        self._slow = slow = slow + self._weight * (sample - slow)
+        planned, least = observation.reference.velocity, SLIDING_SPEED * self._scales
+        position, velocity = observation.state
+        sliding = (np.abs(slow[2]) > least) & (slow[2] * velocity >= 0)
+        free = (planned == 0) & (position != self._position)
+        self._position = position
+        self._signals[:-1] = self._signals[1:]
+        self._signals[-1] = *(sample - slow)[:2], sliding | free
+        return np.sign(slow[2]) * planned > least
+
+    def _adjust(self, joint: int, following: bool, surplus: float) -> None:
+        fit, pd = self._fits[joint], self._pd
+        level = pd.schedule.levels[joint]
+        if fit.add(self._signals[:, :, joint]) and (response := fit.response()) is not None:
+            wanted = level * self._factor(joint, response, following)
+            self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
+            self.searching[joint] = fit.samples < SAMPLES
+            self._search(self.searching)
+        elif not (self._dither[joint] or self._signals[-1, 2, joint]):
+            enough = surplus / (STICKING_SPEED * self._scales[joint])
+            wanted = max(level, min(enough, pd.safe_levels[joint]))
+        else:
+            return
+        smooth = 1 + BUMP_SHARE * self.joints.max_torque[joint] / (abs(pd.torque[joint]) + 1e-12)
+        pd.schedule.set_level(joint, min(wanted, smooth * level, max(self._ceiling[joint], level)))
+
+    def _factor(self, joint: int, response: Response, following: bool) -> float:
+        gain = self._pd.schedule.gain[joint, joint]
+        factor = self._margin.factor(self._pd.schedule, joint, response)
+        # No answer is evidence only from a joint that obeys. Something else may move another.
+        if not (following or self._margin.clear(response)):
+            factor = min(factor, 1.0)
+        quiet = NOISE_SHARE * self.joints.max_torque[joint] / (gain * response.noise)
+        return min(factor, max(quiet, self._margin.MAX_FALL))

@@ -1,0 +1,113 @@
+"""Notices a joint that oscillates, and lowers its gain."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.gains.tuner import GainTuner
+from svmrl_ros.control.terms.feedback import ProportionalDerivative
+
+# A swing of the feedback counts from this share of the torque limit. On a light joint, less will
+# do: what its gain gives for this speed in rad/s.
+SWING_SHARE, SWING_SPEED = 0.04, 0.3
+# Swings are taken about the mean over this many s, and last no longer than this.
+MEAN_SECONDS, LONGEST_SWING = 0.04, 0.1
+# Noise and jolts are told from an oscillation by swings that are each about as long as the last,
+# and at least this share of its height.
+SUSTAINED = 0.7
+# So many are needed in a row, or fewer while all are this many times as high as they must be.
+SWINGS, VIOLENT_SWINGS, VIOLENT = 20, 4, 3.0
+# A gain is lowered to this share.
+LOWER = 0.6
+# A violent oscillation at this many times the safe level shows that the arm is not rigid.
+MUCH_TOO_HIGH = 4.0
+# A joint is to blame if its feedback has this share of the highest power of any.
+LEAST_BLAME = 0.25
+# It is never tuned back above this share of what oscillated.
+CEILING = 0.7
+
+
+@dataclass
+class _Swings:
+    """One joint's series of swings. Heights are in units of the least that counts."""
+
+    began: float = -math.inf
+    turned: float = -math.inf
+    peak: float = 0.0
+    height_before: float = 0.0
+    count: int = 0
+    violent: int = 0
+
+    def follow(self, time: float, height: float, period: float) -> float:
+        """Return the frequency in Hz if this height ends a swing of an oscillation, and else 0."""
+        if height * self.peak > 0 and time - self.turned < LONGEST_SWING:
+            self.peak = max(self.peak, height, key=abs)
+            return 0.0
+        seconds, size = time - self.turned, abs(self.peak)
+        usual = (self.turned - self.began) / self.count if self.count else seconds
+        regular = seconds < LONGEST_SWING and abs(seconds - usual) < 0.25 * usual + 1.1 * period
+        if regular and size > SUSTAINED * self.height_before:
+            self.count, self.violent = self.count + 1, (self.violent + 1) * (size > VIOLENT)
+        else:
+            self.began, self.count, self.violent = time, 0, 0
+        self.turned, self.peak, self.height_before = time, height, size
+        found = self.count >= SWINGS or self.violent >= VIOLENT_SWINGS
+        return self.count / (2 * (time - self.began)) if found else 0.0
+
+    def recent_height(self, time: float) -> float:
+        """Return the height of the last swing, or 0 if that is long past."""
+        return self.height_before * (time - self.turned < LONGEST_SWING)
+
+
+class OscillationWatch:
+    """Counts the swings of the feedback that each joint gives itself.
+
+    Args:
+        tuner: It then finds the joint's best gain, unless the user has set the gains.
+
+    Attributes:
+        notice: Which joints have oscillated, and how quickly.
+    """
+
+    def __init__(self, pd: ProportionalDerivative, scales: Vector, tuner: GainTuner | None) -> None:
+        self._pd, self._tuner = pd, tuner
+        self._least_torque = SWING_SHARE * pd.joints.max_torque
+        self._per_speed = 1 / (SWING_SPEED * scales)
+        self._weight = -math.expm1(-pd.joints.period / MEAN_SECONDS)
+        self._mean = pd.torque
+        self._swings = [_Swings() for _ in scales]
+        self._found: dict[str, float] = {}
+        self._time = 0.0
+        self.notice = ""
+
+    def follow(self, sliding_error: Vector, seconds: float) -> None:
+        """Take in a step that covered this time."""
+        self._time += seconds
+        swing, gain = sliding_error - self._mean, self._pd.gain.diagonal()
+        self._mean = self._mean + self._weight * swing
+        heights = swing * np.maximum(gain / self._least_torque, self._per_speed)
+        for joint, height in enumerate(heights.tolist()):
+            if abs(height) > 1 and (
+                hertz := self._swings[joint].follow(self._time, height, seconds)
+            ):
+                self._blame(joint, hertz)
+
+    def _blame(self, joint: int, frequency: float) -> None:
+        """Lower a joint's gain, unless it is only shaken by another that puts in far more power."""
+        gain = self._pd.gain.diagonal()
+        speeds = np.array([swings.recent_height(self._time) for swings in self._swings])
+        power = gain * (speeds / np.maximum(gain / self._least_torque, self._per_speed)) ** 2
+        if power[joint] < LEAST_BLAME * power.max():
+            return
+        pd, swings = self._pd, self._swings[joint]
+        level = pd.schedule.levels[joint]
+        pd.schedule.set_level(joint, LOWER * level)
+        if self._tuner is not None:
+            self._tuner.search_below(joint, CEILING * level)
+            if swings.violent >= VIOLENT_SWINGS and level > MUCH_TOO_HIGH * pd.safe_levels[joint]:
+                self._tuner.start_afresh()
+        swings.count, swings.violent, swings.began = 0, 0, swings.turned
+        self._found[pd.joints.names[joint]] = frequency
+        self.notice = ", ".join(f"{name} at {hertz:.0f} Hz" for name, hertz in self._found.items())

@@ -1,0 +1,1 @@
+"""The arm's masses, friction and rotors, learned from its motion."""

@@ -1,0 +1,143 @@
+"""Turns a control loop's steps into samples for the physical model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.terms.physics.features import PhysicalFeatures
+from svmrl_ros.control.terms.physics.model import PhysicalModel
+from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
+from svmrl_ros.model.state import Reference
+
+# Features and torque pass two filters with the first time constant, and are sampled at the second.
+FILTER_SECONDS, SAMPLE_SECONDS = 0.025, 0.02
+# Below this many rad/s a joint may stick, and its torque is only known to this share of the limit.
+STUCK_SPEED, STUCK_NOISE = 0.005, 0.02
+# The torque of an acceleration that was not planned is known to this share.
+UNPLANNED_ERROR = 0.3
+# No state is believed to have changed more quickly than this, in rad/s².
+WILDEST = 1e3
+# The columns that are filtered along with Φ.
+_COLUMNS = 9
+MOTION = slice(-9, -6)
+WEIGHT, DIRECTION, SURPLUS, UNPLANNED, STUCK, LAGGING = range(-6, 0)
+
+
+class Sample(NamedTuple):
+    """A stretch of motion that the model has just learned from.
+
+    Attributes:
+        change: What that has added to the model's present torque, in Nm.
+        rest: The torque that the model leaves unexplained, with its `variance`.
+        lagging: The speed that the positions show, less the measured velocity.
+        whole: The filters have run long enough for `motion` and `direction` to be true means.
+    """
+
+    motion: Reference
+    direction: Vector
+    change: Vector
+    rest: Vector
+    variance: Vector
+    lagging: Vector
+    whole: bool
+
+
+class PhysicsLearner:
+    """Predicts on the reference, and learns the command that would have kept the arm on it.
+
+    The reference has no noise, and so gives no bias. The command that it needed is the one that
+    was sent, less the torque of any acceleration that was not planned.
+
+    Attributes:
+        torque: Φθ for the coming step, in Nm.
+        direction: Of friction, in that step.
+        stride, period: The steps and the seconds between two samples.
+    """
+
+    def __init__(self, context: TermContext, textbook: bool = False) -> None:
+        self._context, period = context, context.period
+        self.stride = max(round(SAMPLE_SECONDS / period), 1)
+        self._features = PhysicalFeatures(context.model, context.max_torque, textbook)
+        memory = context.settings.feedforward.memory
+        self.period = self.stride * period
+        self.model = PhysicalModel(self._features, context.max_torque, self.period, memory)
+        self._weight = -math.expm1(-period / FILTER_SECONDS)
+        self._stuck_speed = STUCK_SPEED * context.model.scales
+        # This step's columns, and those after one filter and after both.
+        self._rows = np.zeros((3, len(context.names), len(self._features.prior) + _COLUMNS))
+        self._now, self._filters = self._rows[0], self._rows[1:]
+        self._now[:, WEIGHT] = 1.0
+        self.torque = np.zeros(len(context.names))
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the recent steps."""
+        self._filters[:] = 0.0
+        self._steps = 0
+        self._last: Observation | None = None
+        self._place: Vector | None = None
+        self.direction = self._direction_before = 0 * self.torque
+
+    def prepare(self, ahead: Reference) -> None:
+        """Evaluate the model for the coming step."""
+        self._ahead = ahead
+        travel = ahead.position - (ahead.position if self._place is None else self._place)
+        self.direction = self._features.direction(self._direction_before, travel)
+        self._features.fill(self._now, ahead, self.direction, self._context.model_torque.torque)
+        self.torque = self._now[:, :-_COLUMNS].dot(self.model.fit.mean)
+
+    def learn(self, observation: Observation, outcome: Outcome) -> Sample | None:
+        """Take in a step, and return the sample that it completes, if any."""
+        self._direction_before, self._place = self.direction, self._ahead.position
+        last, self._last = self._last, observation
+        seconds = outcome.steps * self._context.period
+        if observation.holding or not outcome.driven or last is None or seconds > FILTER_SECONDS:
+            self._filters[:] = 0.0
+            self._steps = 0
+            return None
+        (position, velocity), before = observation.state, last.state
+        gained = np.clip((velocity - before.velocity) / seconds, -WILDEST, WILDEST)
+        columns = self._now.T
+        columns[MOTION] = self._ahead
+        columns[DIRECTION:] = (
+            self.direction,
+            outcome.command - self._context.model_torque.torque,
+            gained - observation.reference.acceleration,
+            np.abs(self._ahead.velocity) < self._stuck_speed,
+            (position - before.position) / seconds - (velocity + before.velocity) / 2,
+        )
+        self._filters += self._weight * (self._rows[:2] - self._filters)
+        self._steps += 1
+        if self._steps < self.stride or outcome.hurried:
+            return None
+        self._steps = 0
+        return self._sample()
+
+    def rotors(self, deviations: float) -> Vector:
+        """Return the rotors' learned inertia in kg m², plus some standard deviations."""
+        fit, columns = self.model.fit, self._features.own_columns("rotor")
+        spread = np.sqrt(np.maximum(fit.covariance.diagonal()[columns], 0.0))
+        return np.maximum(fit.mean[columns] + deviations * spread, 0.0) / self._context.model.scales
+
+    def _sample(self) -> Sample:
+        context, fit, columns = self._context, self.model.fit, self._filters[1].T
+        inertia = context.model.inertia(self._ahead.position)
+        # It may be a bump, a gear's twist or a glitch, so its torque is in doubt.
+        unplanned = inertia.dot(columns[UNPLANNED]) + self.rotors(0.0) * columns[UNPLANNED]
+        variance = (UNPLANNED_ERROR * unplanned) ** 2 + (
+            STUCK_NOISE * context.max_torque * columns[STUCK]
+        ) ** 2
+        features, torque, before = columns[:-_COLUMNS].T, columns[SURPLUS] - unplanned, fit.mean
+        self.model.update(features, torque, variance)
+        weight = columns[WEIGHT, 0]
+        return Sample(
+            Reference(*columns[MOTION] / weight),
+            columns[DIRECTION] / weight,
+            self._now[:, :-_COLUMNS].dot(fit.mean - before),
+            torque - features.dot(fit.mean),
+            variance,
+            columns[LAGGING].copy(),
+            weight > 0.9,
+        )

@@ -1,0 +1,72 @@
+"""A Bayesian model of the torque that the URDF gets wrong."""
+
+import numpy as np
+
+from svmrl_ros.arrays import Matrix, Snapshot, Vector
+from svmrl_ros.control.terms.physics.features import PhysicalFeatures
+from svmrl_ros.kernels.bayesian_linear import BayesianLinear
+from svmrl_ros.kernels.snapshot import saved_array
+
+# The noise of a sample, as a share of the torque limit: at first, and at least.
+FIRST_NOISE, LEAST_NOISE = 0.01, 0.001
+NOISE_SECONDS = 1.0
+# Samples overlap, so that this many tell as much as one.
+OVERLAP = 3.0
+# An error of this many standard deviations means that the load has changed.
+SURPRISE = 8.0
+# In the setting `memory`, this share of the prior's variance comes back. It does every few samples.
+DRIFT, FORGETTING_STRIDE = 1e-3, 25
+
+
+class PhysicalModel:
+    """Learns θ in τ − τ_URDF = Φθ from samples, and measures their noise.
+
+    A sample that surprises it gives the tool's mass and the offsets their doubt back. So a new
+    payload is learned at once, and spoils neither the links nor the friction.
+
+    Args:
+        period, memory: The seconds between two samples, and the setting `feedforward.memory`.
+
+    Attributes:
+        fit: The posterior of θ.
+    """
+
+    def __init__(
+        self, features: PhysicalFeatures, max_torque: Vector, period: float, memory: float
+    ) -> None:
+        self.features, self.fit = features, BayesianLinear(features.prior)
+        self._period, self._memory = period, memory
+        self._noise, self._least = (FIRST_NOISE * max_torque) ** 2, (LEAST_NOISE * max_torque) ** 2
+        self._samples = 0
+
+    def update(self, features: Matrix, torque: Vector, variance: Vector) -> None:
+        """Take in that Φ went with this torque in Nm, which has this variance of its own."""
+        fit = self.fit
+        self._samples += 1
+        if self._samples % FORGETTING_STRIDE == 0:
+            fit.forget(DRIFT * FORGETTING_STRIDE * self._period / self._memory)
+        forecast = fit.forecast(features)
+        square, noise = np.square(torque - forecast.mean), self._noise + variance
+        if (square > SURPRISE**2 * (noise + forecast.covariance.diagonal())).any():
+            self.doubt_load()
+            forecast = fit.forecast(features)
+        fit.update(forecast, torque, noise + (OVERLAP - 1) * self._noise)
+        unexplained = np.clip(square - forecast.covariance.diagonal(), 0.0, 9 * self._noise)
+        weight = self._period / NOISE_SECONDS * self._noise / noise
+        self._noise = np.maximum(self._noise + weight * (unexplained - self._noise), self._least)
+
+    def doubt_load(self) -> None:
+        """Allow for another payload, or a push."""
+        self.fit.covariance += np.diag(self.features.load_variances)
+
+    def export_state(self) -> Snapshot:
+        """Return a copy of all that was learned."""
+        statistics = {"noise": self._noise.copy(), "samples": np.array(self._samples)}
+        return self.fit.export_state() | statistics
+
+    def restore_state(self, snapshot: Snapshot) -> None:
+        """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
+        noise = saved_array(snapshot, "noise", self._noise.shape, above=0.0)
+        samples = saved_array(snapshot, "samples", (), np.integer, above=-1)
+        self.fit.restore_state(snapshot)
+        self._noise, self._samples = noise.copy(), int(samples)

@@ -1,0 +1,116 @@
+"""Tuning and the oscillation watch, in closed loop on arms with gears."""
+
+import numpy as np
+import pytest
+from support.arms import BULLET_DATA, wheel
+
+from svmrl_ros import ArmController, Simulation
+from svmrl_ros.bench.geared import OURS
+from svmrl_ros.bench.geared.runs import Case, build, judge
+from svmrl_ros.control.safety.board import Board
+from svmrl_ros.control.safety.handover import Handover, guard_settings
+from svmrl_ros.errors import InputError
+
+PANDA = str(BULLET_DATA / "franka_panda" / "panda.urdf")
+# The link is 15 times as heavy as its rotor, so the gain of a rigid arm is far too high.
+GEAR = {
+    "rotor_inertia": 0.1,
+    "stiffness": 5000.0,
+    "coulomb_friction": 0.5,
+    "command_delay": 0.003,
+    "encoder_resolution": 5e-5,
+    "velocity_filter": 100.0,
+}
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    def simulation(moment=1.5, gear=GEAR, seconds=6.0, **settings):
+        (tmp_path / "wheel.urdf").write_text(wheel(moment))
+        settings = {"controller": "computed_torque", "episode_duration": seconds} | settings
+        return Simulation.from_urdf(
+            tmp_path / "wheel.urdf", plant="mujoco", imperfections=gear, **settings
+        )
+
+    return simulation
+
+
+def roughness(episode):
+    return np.diff(episode.torque[-300:], axis=0).std()
+
+
+@pytest.mark.parametrize("gains", [{}, {"gain": 25.0, "slope": 25.0}])
+def test_an_oscillation_is_named_and_ended(simulate, gains):
+    simulation = simulate(pd=gains)
+    episode, arm = simulation.run_episode(), simulation.controller
+    name, _, hertz, _ = arm.oscillation.split()
+    assert (arm.reason, name) == (None, "spin")
+    assert 37 < float(hertz) < 70
+    assert roughness(episode) < 0.6
+    assert arm.terms.pd.gain.item() < 10
+
+
+@pytest.mark.parametrize(
+    ("moment", "gear", "least", "most"),
+    [
+        (1.5, GEAR, 3.0, 7.0),
+        (1.5, GEAR | {"stiffness": 0.0}, 100.0, 230.0),
+        (1e-3, GEAR, 6.0, 16.0),
+    ],
+    ids=["flexible", "rigid", "light wrist"],
+)
+def test_tuning_finds_the_gain_of_the_inertia_that_the_motor_feels(
+    simulate, moment, gear, least, most
+):
+    simulation = simulate(moment, gear, 7.0, pd={"tuning": True})
+    simulation.run_episode()
+    arm = simulation.controller
+    assert (arm.reason, arm.oscillation) == (None, "")
+    assert least < arm.terms.pd.gain.item() < most
+    assert not arm.terms.tuner.searching.any() and not arm.terms.tuner.torque.any()
+
+
+def test_an_arm_on_its_brakes_gets_no_dither_and_no_higher_gain(simulate):
+    arm = simulate(pd={"tuning": True}).controller
+    arm.activate((0.0, [0.0], [0.0]))
+    torques = [(arm.command((step / 500, [0.0], [0.0])), arm.learn())[0] for step in range(500)]
+    assert not np.any(torques)
+    assert arm.terms.pd.gain.item() <= arm.terms.pd.safe_levels.item()
+
+
+def test_gains_that_are_set_cannot_be_tuned(simulate):
+    with pytest.raises(InputError, match="tuning: gains that you set"):
+        simulate(pd={"tuning": True, "bandwidth": 20.0})
+
+
+def test_the_gains_reach_the_checkpoint_and_the_guard(simulate, tmp_path):
+    ours = {"controller": "krls_ff", "pd": {"tuning": True}, "feedforward": {"physics": True}}
+    first = simulate(seconds=2.0, **ours)
+    first.run_episode()
+    arm = first.controller
+    arm.save(tmp_path / "model.npz")
+    second = simulate(seconds=2.0, load=tmp_path / "model.npz", **ours)
+    assert np.array_equal(second.run_episode().torque, first.run_episode().torque)
+    with pytest.raises(InputError, match="physics and the whole URDF"):
+        simulate(load=tmp_path / "model.npz", controller="krls_ff")
+
+    controller = Handover(arm, Board(tmp_path / "board"), 0.0)
+    spare = ArmController(guard_settings(arm.settings))
+    untuned = spare.terms.pd.schedule.parameters
+    guard = Handover(spare, Board(tmp_path / "board"), 0.0, controller.team)
+    controller.activate(0.0, arm.torque)
+    controller.board.close()
+    for step in range(1, 5):
+        spare.states.push(2_000_000 * step, np.zeros(1), np.zeros(1), step / 500)
+        torque = guard.command(step / 500)
+        guard.finish(step / 500)
+    assert torque is not None
+    assert spare.terms.pd.gain == pytest.approx(arm.terms.pd.gain)
+    assert not np.array_equal(spare.terms.pd.schedule.parameters, untuned)
+
+
+def test_a_geared_panda_is_tracked_with_nothing_but_its_urdf():
+    simulation = build(Case(PANDA, "geared", 500.0, 0, OURS, moves=5))
+    result = judge(simulation, simulation.run_episode())
+    assert result.trouble == ""
+    assert result.error < 3.0

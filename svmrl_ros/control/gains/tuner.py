@@ -61,6 +61,7 @@ class GainTuner(Term):
         self._fits = [ResponseFit(angles, order, MEMORY) for _ in range(count)]
         # The samples between two turns of a joint.
         self._round = max(round(count * TURN_SECONDS / seconds), 1)
+        self._turns = np.arange(count) * self._round // count
         self._max_dither = np.minimum(
             DITHER_SHARE * context.max_torque, DITHER_RATE_SHARE * seconds * context.max_torque_rate
         )
@@ -114,11 +115,8 @@ class GainTuner(Term):
             return
         following = self._add_sample(observation)
         self._signs = np.where(self._rng.random(len(own)) < FLIP_CHANCE, -self._signs, self._signs)
-        for joint in range(len(own)):
-            if self.searching[joint] and self._turn % self._round == joint * self._round // len(
-                own
-            ):
-                self._adjust(joint, following[joint], abs(surplus[joint]))
+        for joint in np.flatnonzero(self.searching & (self._turns == self._turn % self._round)):
+            self._adjust(int(joint), following[joint], abs(surplus[joint]))
         size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)
         self.torque = sliding * np.minimum(size, self._max_dither) * self._signs

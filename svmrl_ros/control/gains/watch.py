@@ -1,13 +1,15 @@
 """Notices a joint that oscillates, and lowers its gain."""
 
 import math
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.gains.tuner import GainTuner
 from svmrl_ros.control.terms.feedback import ProportionalDerivative
+from svmrl_ros.control.terms.term import Observation
 
 # A swing of the feedback counts from this share of the torque limit. On a light joint, less will
 # do: what its gain gives for this speed in rad/s.
@@ -19,8 +21,11 @@ MEAN_SECONDS, LONGEST_SWING = 0.04, 0.1
 SUSTAINED = 0.7
 # So many are needed in a row, or fewer while all are this many times as high as they must be.
 SWINGS, VIOLENT_SWINGS, VIOLENT = 20, 4, 3.0
-# A gain is lowered to this share.
-LOWER = 0.6
+# Whether the reference itself swings is judged on this many of their steps.
+PLANNED_STEPS = 100
+# A gain is lowered to this share. If a tool or a hand shakes the arm, that never helps, so it stops
+# at the second share of the gain that is safe on both a rigid and a geared arm.
+LOWER, LOWEST = 0.6, 0.2
 # A violent oscillation at this many times the safe level shows that the arm is not rigid.
 MUCH_TOO_HIGH = 4.0
 # A joint is to blame if its feedback has this share of the highest power of any.
@@ -39,6 +44,8 @@ class _Swings:
     height_before: float = 0.0
     count: int = 0
     violent: int = 0
+    # The reference's latest accelerations in the series.
+    planned: deque[float] = field(default_factory=lambda: deque(maxlen=PLANNED_STEPS))
 
     def follow(self, time: float, height: float, period: float) -> float:
         """Return the frequency in Hz if this height ends a swing of an oscillation, and else 0."""
@@ -52,6 +59,7 @@ class _Swings:
             self.count, self.violent = self.count + 1, (self.violent + 1) * (size > VIOLENT)
         else:
             self.began, self.count, self.violent = time, 0, 0
+            self.planned.clear()
         self.turned, self.peak, self.height_before = time, height, size
         found = self.count >= SWINGS or self.violent >= VIOLENT_SWINGS
         return self.count / (2 * (time - self.began)) if found else 0.0
@@ -73,6 +81,7 @@ class OscillationWatch:
 
     def __init__(self, pd: ProportionalDerivative, scales: Vector, tuner: GainTuner | None) -> None:
         self._pd, self._tuner = pd, tuner
+        self._lowest = LOWEST * np.minimum(pd.safe_levels, pd.rigid_levels)
         self._least_torque = SWING_SHARE * pd.joints.max_torque
         self._per_speed = 1 / (SWING_SPEED * scales)
         self._weight = -math.expm1(-pd.joints.period / MEAN_SECONDS)
@@ -82,30 +91,32 @@ class OscillationWatch:
         self._time = 0.0
         self.notice = ""
 
-    def follow(self, sliding_error: Vector, seconds: float) -> None:
+    def follow(self, observation: Observation, seconds: float) -> None:
         """Take in a step that covered this time."""
         self._time += seconds
-        swing, gain = sliding_error - self._mean, self._pd.gain.diagonal()
+        swing, gain = observation.sliding_error - self._mean, self._pd.gain.diagonal()
         self._mean = self._mean + self._weight * swing
-        heights = swing * np.maximum(gain / self._least_torque, self._per_speed)
-        for joint, height in enumerate(heights.tolist()):
-            if abs(height) > 1 and (
-                hertz := self._swings[joint].follow(self._time, height, seconds)
-            ):
-                self._blame(joint, hertz)
+        per_speed = np.maximum(gain / self._least_torque, self._per_speed)
+        for joint, height in enumerate((swing * per_speed).tolist()):
+            if abs(height) > 1:
+                swings = self._swings[joint]
+                swings.planned.append(observation.reference.acceleration[joint])
+                if frequency := swings.follow(self._time, height, seconds):
+                    self._blame(joint, frequency, per_speed)
 
-    def _blame(self, joint: int, frequency: float) -> None:
-        """Lower a joint's gain, unless it is only shaken by another that puts in far more power."""
-        gain = self._pd.gain.diagonal()
-        speeds = np.array([swings.recent_height(self._time) for swings in self._swings])
-        power = gain * (speeds / np.maximum(gain / self._least_torque, self._per_speed)) ** 2
-        if power[joint] < LEAST_BLAME * power.max():
-            return
+    def _blame(self, joint: int, frequency: float, per_speed: Vector) -> None:
+        """Lower a joint's gain, unless its reference or a far stronger joint only shakes it."""
         pd, swings = self._pd, self._swings[joint]
+        speeds = np.array([other.recent_height(self._time) for other in self._swings]) / per_speed
+        power = pd.gain.diagonal() * speeds**2
+        forced = max(swings.planned) - min(swings.planned) > math.pi * frequency * speeds[joint]
+        if forced or power[joint] < LEAST_BLAME * power.max():
+            return
         level = pd.schedule.levels[joint]
-        pd.schedule.set_level(joint, LOWER * level)
+        lowest = min(self._lowest[joint], level)
+        pd.schedule.set_level(joint, max(LOWER * level, lowest))
         if self._tuner is not None:
-            self._tuner.search_below(joint, CEILING * level)
+            self._tuner.search_below(joint, max(CEILING * level, lowest))
             if swings.violent >= VIOLENT_SWINGS and level > MUCH_TOO_HIGH * pd.safe_levels[joint]:
                 self._tuner.start_afresh()
         swings.count, swings.violent, swings.began = 0, 0, swings.turned

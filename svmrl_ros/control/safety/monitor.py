@@ -77,7 +77,7 @@ class Monitor:
         moving = time - self._moved_at < STILL_SECONDS
         still = not moving and time - self._restarted_at >= STILL_SECONDS
         pd.keep_within_rate(limiter.backlog)
-        self.oscillation.follow(observation.sliding_error, time - self._judged_at)
+        self.oscillation.follow(observation, time - self._judged_at)
         self._judged_at = time
         if limiter.saturated is None:
             self._unsaturated_at = time

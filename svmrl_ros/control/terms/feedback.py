@@ -81,7 +81,7 @@ class ProportionalDerivative(Term):
         gain: Kv in Nm s/rad, for the coming step.
         slope: Λ in 1/s.
         schedule: Gives Kv before it is softened, with the floors and caps that have been found.
-        safe_levels: The caps to start a search from.
+        safe_levels, rigid_levels: Each joint's Kv that is safe with a gear, and without one.
         harmless_gap: The longest time between commands that the full gains bear, in s.
         expected_gap: The time between commands that the gains allow for now, in s.
         demand: τ before `bound`, in Nm.
@@ -99,8 +99,8 @@ class ProportionalDerivative(Term):
         if settings.tuning:
             slope = min(TUNED_LAG / (2 * joints.period + BUS_SECONDS), MAX_DEFAULT_BANDWIDTH / 2)
         self.slope = per_joint("pd.slope", settings.slope or (slope,), joints.names)
-        if self._model is not None:
-            self.gain = 2 * self._bandwidth * model.inertia(np.clip(0.0, model.lower, model.upper))
+        rigid = 2 * self._bandwidth * model.inertia(np.clip(0.0, model.lower, model.upper))
+        self.gain, self.rigid_levels = self.gain if settings.gain else rigid, rigid.diagonal()
         self.schedule, self._full_slope = GainSchedule(self.gain), self.slope
         self.safe_levels = SAFE_GAIN * joints.max_torque / model.scales
         self._frequency = 2 * float(self.slope.max())

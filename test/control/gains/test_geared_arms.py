@@ -10,6 +10,7 @@ from svmrl_ros.bench.geared.runs import Case, build, judge
 from svmrl_ros.control.safety.board import Board
 from svmrl_ros.control.safety.handover import Handover, guard_settings
 from svmrl_ros.errors import InputError
+from svmrl_ros.model.state import Reference
 
 PANDA = str(BULLET_DATA / "franka_panda" / "panda.urdf")
 # The link is 15 times as heavy as its rotor, so the gain of a rigid arm is far too high.
@@ -68,6 +69,29 @@ def test_tuning_finds_the_gain_of_the_inertia_that_the_motor_feels(
     assert (arm.reason, arm.oscillation) == (None, "")
     assert least < arm.terms.pd.gain.item() < most
     assert not arm.terms.tuner.searching.any() and not arm.terms.tuner.torque.any()
+
+
+def test_a_reference_that_swings_is_no_oscillation(simulate):
+    class Wiggle:
+        def at(self, time):
+            angle, size = np.array([40 * time]), 0.004 * min(time, 1.0)
+            return Reference(*(size * 40**k * np.sin(angle + k * np.pi / 2) for k in range(3)))
+
+    simulation = simulate(gear={}, seconds=3.0, controller="pd")
+    simulation.task = simulation.task._replace(motion=Wiggle())
+    episode, arm = simulation.run_episode(), simulation.controller
+    assert episode.torque.max() > 0.12 * 50
+    assert (arm.reason, arm.oscillation) == (None, "")
+
+
+def test_a_tool_that_shakes_the_arm_does_not_take_all_its_gain(simulate):
+    arm = simulate().controller
+    arm.activate((0.0, [0.0], [0.0]))
+    for time in np.arange(4000) / 500:
+        arm.command((time, [0.004 * np.sin(150 * time)], [0.6 * np.cos(150 * time)]))
+        arm.learn()
+    assert arm.oscillation == "spin at 24 Hz"
+    assert arm.terms.pd.gain.item() > 0.1 * arm.terms.pd.safe_levels.item()
 
 
 def test_an_arm_on_its_brakes_gets_no_dither_and_no_higher_gain(simulate):

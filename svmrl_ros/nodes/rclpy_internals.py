@@ -5,6 +5,7 @@ cannot spare. So these classes poll the middleware's handles directly.
 """
 
 import ctypes
+import os
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -89,8 +90,9 @@ class Inbox:
     def await_answer(self, seconds: float) -> Any:
         """Return the next message of a partner in lockstep, or None after this long.
 
-        Waking from a sleep takes as long as the partner's whole step, so it polls at first. On a
-        busy computer that only takes the partner's time, so sleeps follow each poll in vain.
+        Waking from a sleep takes as long as the partner's whole step, so it polls at first, and
+        leaves its core to anyone who wants it. On a busy computer the core would be gone for long,
+        so sleeps follow each poll in vain.
         """
         if self._sleeps_left:
             self._sleeps_left -= 1
@@ -100,6 +102,7 @@ class Inbox:
                 if (message := self.take()) is not None:
                     self._sleeps //= 2
                     return message
+                os.sched_yield()
             self._sleeps_left = self._sleeps = min(2 * self._sleeps + 1, MAX_SLEEPS)
         self.wait(seconds)
         return self.take()

@@ -7,7 +7,7 @@ setup: .venv/installed
 
 .venv/installed: setup.py requirements/dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --require-hashes -r requirements/dev.txt
+	$(BIN)/pip install --quiet --require-hashes -r requirements/dev.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --use-pep517 -e .
 	touch $@
 

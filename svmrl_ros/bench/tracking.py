@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmrl_ros.arrays import Matrix
+from svmrl_ros.control.settings import RECIPES
 from svmrl_ros.motion.metrics import Metrics, tracking_metrics
 from svmrl_ros.sim.plant import DivergedError
 from svmrl_ros.sim.simulation import Simulation
@@ -26,6 +27,8 @@ COLOURS = {
     "krls_ff": "tab:red",
     "krls_q_ff": "tab:purple",
 }
+# Those of the two-link studies. The others need a search for their gains, as in `bench.geared`.
+CONTROLLERS = tuple(name for name in RECIPES if name in COLOURS)
 
 
 class Trace(NamedTuple):

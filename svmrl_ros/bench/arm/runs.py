@@ -6,8 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from svmrl_ros.bench.tracking import Trace, median, metrics_of, trace_episode
-from svmrl_ros.control.settings import RECIPES
+from svmrl_ros.bench.tracking import CONTROLLERS, Trace, median, metrics_of, trace_episode
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.sim.settings import two_link
 from svmrl_ros.sim.simulation import Simulation
@@ -20,7 +19,7 @@ WHOLE_EPISODE = "lssvm_q, window 1000"
 
 # Each entrant's changes to config/two_link.yaml.
 ENTRANTS: dict[str, dict[str, object]] = {
-    **{name: {"controller": name} for name in RECIPES},
+    **{name: {"controller": name} for name in CONTROLLERS},
     LITERAL_REWARD: {"controller": "krls_q", "action.reward": "cost"},
     ERROR_INPUT: {"controller": "krls_q", "action.input": "error"},
     WHOLE_EPISODE: {"controller": "lssvm_q", "action.window": 1000},
@@ -58,7 +57,7 @@ class Run(NamedTuple):
 
 def entrants(start: str) -> list[str]:
     """Return who makes this start. The controllers' variants start only on the reference."""
-    return list(ENTRANTS if start == ON_PATH else RECIPES)
+    return list(ENTRANTS if start == ON_PATH else CONTROLLERS)
 
 
 def costly_seeds(seeds: int) -> int:

@@ -7,14 +7,14 @@ from svmrl_ros.bench.robustness.levels import IMPERFECTIONS
 from svmrl_ros.bench.robustness.report import write_report
 from svmrl_ros.bench.robustness.runs import EPISODES, Results, cases, run_case
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
-from svmrl_ros.control.settings import RECIPES
+from svmrl_ros.bench.tracking import CONTROLLERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add_count(parser, "--seeds", 10, "runs in each cell")
     add_count(parser, "--episodes", EPISODES, "episodes of a learner; the plots show the last")
-    for option, names in (("--controllers", RECIPES), ("--imperfections", IMPERFECTIONS)):
+    for option, names in (("--controllers", CONTROLLERS), ("--imperfections", IMPERFECTIONS)):
         parser.add_argument(
             option,
             nargs="+",

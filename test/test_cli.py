@@ -31,7 +31,7 @@ def files(tmp_path, monkeypatch):
         ("fly", "invalid choice: 'fly'"),
         ("run --episode 3", "unrecognized arguments: --episode"),
         ("run --controller lqr", "controller: 'lqr' is not allowed. It must be one of pd, pid"),
-        ("run --plant mujoco", "one of rk4, pybullet"),
+        ("run --plant gazebo", "one of rk4, pybullet"),
         ("run --episodes 0", "episodes: '0' is not allowed"),
         ("run --seed -1", "seed: '-1' is not allowed"),
         ("run --config nowhere.yaml", "nowhere.yaml: no such settings file"),

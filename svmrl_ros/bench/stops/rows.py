@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from svmrl_ros.bench.faults.runs import MAX_GAP_SECONDS, MAX_TRAVEL
 from svmrl_ros.bench.stops.cell import ACTIVATE, CRUISE_SECONDS, FINISH_SECONDS, Cell
@@ -286,16 +287,17 @@ def _invalid_requests(trial: Trial) -> None:
 
 
 def _jitter(trial: Trial) -> None:
-    """Compare a stroke each way with jitter, and without."""
+    """Compare the torque's RMS second difference with jitter and without, a stroke each way."""
     cell, noise = trial.cell, {}
     for jitter in trial.rng.permutation((0.0, 200e-6)):
         cell.driver.faults["jitter"], changes = jitter, []
         for _ in range(2):
             _finishes(lambda _: None, MAX_GAP_SECONDS, trial)
             cruise = cell.since(trial.event)[: round(CRUISE_SECONDS / 2 * cell.settings.rate)]
-            changes.append(np.abs(np.diff(cruise["torque"], 2, axis=0)).max(axis=1))
-        # A quantile, because each command that misses its period makes a spike in either case.
-        noise[jitter] = np.quantile(changes, 0.75)
+            # A command that misses its period makes a spike in either case.
+            punctual = sliding_window_view(cruise["commands"] == 1, 3).all(axis=1)
+            changes.append(np.diff(cruise["torque"], 2, axis=0)[punctual])
+        noise[jitter] = np.sqrt(np.mean(np.concatenate(changes) ** 2))
     cell.driver.faults["jitter"] = 0.0
     trial.own = noise[200e-6] / noise[0.0]
     trial.require(trial.own <= 2, "more than twice the torque noise")

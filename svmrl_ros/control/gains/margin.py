@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from svmrl_ros.control.gains.response_fit import Response
 from svmrl_ros.control.gains.schedule import GainSchedule
+from svmrl_ros.control.gains.velocity_filter import VelocityFilter
 
 FREQUENCIES = 128
 # The least distance of the loop from −1. Nothing is amplified more than its inverse.
 DISTANCE = 0.42
 # The loop's gain falls below 1 by this many times Λ, however little delay there is. The rest of the
 # margin is for commands that come late.
-MAX_CROSSOVER = 4.8
+MAX_CROSSOVER = 4.4
+ROTOR_QUANTILE = 0.75
 # The margin allows for an integral whose rate is this share of Λ, or less under a cap.
 INTEGRAL_SHARE = 0.6
 
@@ -34,8 +36,9 @@ class Margin:
     # What a gain may be multiplied by in one turn.
     MAX_FALL, MAX_RISE = 0.9, 1.5
 
-    def __init__(self, slope: float, seconds: float) -> None:
+    def __init__(self, slope: float, seconds: float, smoothing: VelocityFilter | None) -> None:
         self.frequencies = np.geomspace(2.5 * slope, 0.98 * math.pi / seconds, FREQUENCIES)
+        self._filtered = smoothing.response(self.frequencies) - 1 if smoothing else 0.0
         self._lag = slope / (1j * self.frequencies)
         self._low, self._crossover = self.frequencies < 8 * slope, MAX_CROSSOVER * slope
         self._high = (self.frequencies > 6 * slope) & (self.frequencies < 24 * slope)
@@ -46,11 +49,14 @@ class Margin:
         """Return what to multiply a joint's gain by. It changes only as far as is sure."""
         gain, level = schedule.gain[joint, joint], schedule.levels[joint]
         lag, integral = self._lag, min(INTEGRAL_SHARE, schedule.shares[joint])
-        shape = (1 + lag + schedule.slow_shares[joint] * lag / (1 + lag)) * (1 + integral * lag)
+        filtered = (1 + lag) * (1 + schedule.filter_shares[joint] * self._filtered)
+        shape = (filtered + schedule.slow_shares[joint] * lag / (1 + lag)) * (1 + integral * lag)
         # ω|P| is the inverse of the inertia. Above a gear's resonance that is the rotor's, which
         # bounds the gain in every pose, wherever the resonance then lies.
         least = self.frequencies * (np.abs(response.mean) - response.deviation)
-        by_rotor = self._crossover / (level * max(np.median(least[self._high]), 1e-9))
+        by_rotor = self._crossover / (
+            level * max(np.quantile(least[self._high], ROTOR_QUANTILE), 1e-9)
+        )
         if (factor := self._largest(gain, shape, response, 1.0)) < 1:
             factor = min(self._largest(gain, shape, response, -0.5), 1.0)
         return max(min(factor, by_rotor), self.MAX_FALL)

@@ -6,7 +6,7 @@ from scipy.linalg.lapack import dposv
 from svmrl_ros.arrays import Matrix, Vector
 
 # A joint whose cap is far below R gets this many times its Kv again at low frequencies.
-SLOW_DAMPING = 1.6
+SLOW_DAMPING = 2.4
 
 
 class GainSchedule:
@@ -64,6 +64,11 @@ class GainSchedule:
         resonance, damping does no harm.
         """
         return SLOW_DAMPING * (1 - self.shares) ** 2
+
+    @property
+    def filter_shares(self) -> Vector:
+        """How much of the velocity filter each joint gets. At a gear's resonance it does harm."""
+        return self.shares**2
 
     def set_level(self, joint: int, level: float) -> None:
         """Give a joint the floor or the cap that leads to this level."""

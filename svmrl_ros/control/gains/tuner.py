@@ -32,8 +32,8 @@ STICKING_SPEED = 0.2
 BUMP_SHARE = 0.03
 # The sensor's noise may become this share of the torque limit, RMS.
 NOISE_SHARE = 0.02
-# A joint is tuned after this many samples, of which it remembers about the last this many.
-SAMPLES, MEMORY = 2000, 1500
+# A joint is tuned after this many samples or s, and remembers about this share of them.
+SAMPLES, SECONDS, MEMORY = 2000, 8.0, 0.75
 
 
 class GainTuner(Term):
@@ -55,10 +55,11 @@ class GainTuner(Term):
         self._stride = max(round(SAMPLE_SECONDS / context.period), 1)
         seconds = self._stride * context.period
         self._weight = -math.expm1(-HIGH_PASS * seconds)
-        self._margin = Margin(float(context.pd.slope.max()), seconds)
+        self._margin = Margin(float(context.pd.slope.max()), seconds, context.pd.filter)
         order = min(max(round(ORDER_SECONDS / seconds), LEAST_ORDER), MOST_ORDER)
         angles = self._margin.frequencies * seconds
-        self._fits = [ResponseFit(angles, order, MEMORY) for _ in range(count)]
+        self._samples = min(SAMPLES, SECONDS / seconds)
+        self._fits = [ResponseFit(angles, order, MEMORY * self._samples) for _ in range(count)]
         # The samples between two turns of a joint.
         self._round = max(round(count * TURN_SECONDS / seconds), 1)
         self._turns = np.arange(count) * self._round // count
@@ -167,7 +168,7 @@ class GainTuner(Term):
         if fit.add(self._signals[:, :, joint]) and (response := fit.response()) is not None:
             wanted = level * self._factor(joint, response, following)
             self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
-            self.searching[joint] = fit.samples < SAMPLES
+            self.searching[joint] = fit.samples < self._samples
             self._search(self.searching)
         elif not (self._dither[joint] or self._signals[-1, 2, joint]):
             enough = surplus / (STICKING_SPEED * self._scales[joint])

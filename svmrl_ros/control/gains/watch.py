@@ -30,8 +30,9 @@ LOWER, LOWEST = 0.6, 0.2
 MUCH_TOO_HIGH = 4.0
 # A joint is to blame if its feedback has this share of the highest power of any.
 LEAST_BLAME = 0.25
-# It is never tuned back above this share of what oscillated.
-CEILING = 0.7
+# It is never tuned back above this share of what oscillated. What follows within this many s is the
+# same oscillation, which another joint may be driving.
+CEILING, EPISODE_SECONDS = 0.7, 1.0
 
 
 @dataclass
@@ -85,24 +86,31 @@ class OscillationWatch:
         self._least_torque = SWING_SHARE * pd.joints.max_torque
         self._per_speed = 1 / (SWING_SPEED * scales)
         self._weight = -math.expm1(-pd.joints.period / MEAN_SECONDS)
-        self._mean = pd.torque
+        self._mean = np.zeros((2, len(scales)))
         self._swings = [_Swings() for _ in scales]
         self._found: dict[str, float] = {}
         self._time = 0.0
+        # When each joint last began to oscillate, and the ceiling that this gave it.
+        self._episodes = [(-math.inf, 0.0)] * len(scales)
         self.notice = ""
 
     def follow(self, observation: Observation, seconds: float) -> None:
         """Take in a step that covered this time."""
         self._time += seconds
-        swing, gain = observation.sliding_error - self._mean, self._pd.gain.diagonal()
-        self._mean = self._mean + self._weight * swing
-        per_speed = np.maximum(gain / self._least_torque, self._per_speed)
+        swings = np.array((observation.sliding_error, self._pd.demand)) - self._mean
+        self._mean += self._weight * swings
+        (swing, torque), gain = swings, self._pd.gain.diagonal()
+        # Two joints on one axis may swing against each other on next to no torque.
+        felt = np.minimum(gain, np.abs(torque) / (np.abs(swing) + 1e-12))
+        per_speed = np.maximum(felt / self._least_torque, self._per_speed)
         for joint, height in enumerate((swing * per_speed).tolist()):
             if abs(height) > 1:
-                swings = self._swings[joint]
-                swings.planned.append(observation.reference.acceleration[joint])
-                if frequency := swings.follow(self._time, height, seconds):
-                    self._blame(joint, frequency, per_speed)
+                series = self._swings[joint]
+                series.planned.append(observation.reference.acceleration[joint])
+                if frequency := series.follow(self._time, height, seconds):
+                    self._blame(
+                        joint, frequency, np.maximum(gain / self._least_torque, self._per_speed)
+                    )
 
     def _blame(self, joint: int, frequency: float, per_speed: Vector) -> None:
         """Lower a joint's gain, unless its reference or a far stronger joint only shakes it."""
@@ -114,11 +122,16 @@ class OscillationWatch:
             return
         level = pd.schedule.levels[joint]
         lowest = min(self._lowest[joint], level)
-        pd.schedule.set_level(joint, max(LOWER * level, lowest))
+        lowered = LOWER * level
         if self._tuner is not None:
-            self._tuner.search_below(joint, max(CEILING * level, lowest))
+            if self._time > self._episodes[joint][0] + EPISODE_SECONDS:
+                self._episodes[joint] = self._time, max(CEILING * level, lowest)
+            if swings.violent >= VIOLENT_SWINGS or self._time > self._episodes[joint][0]:
+                lowered = min(lowered, pd.safe_levels[joint])
+            self._tuner.search_below(joint, self._episodes[joint][1])
             if swings.violent >= VIOLENT_SWINGS and level > MUCH_TOO_HIGH * pd.safe_levels[joint]:
                 self._tuner.start_afresh()
+        pd.schedule.set_level(joint, min(max(lowered, lowest), pd.schedule.levels[joint]))
         swings.count, swings.violent, swings.began = 0, 0, swings.turned
         self._found[pd.joints.names[joint]] = frequency
         self.notice = ", ".join(f"{name} at {hertz:.0f} Hz" for name, hertz in self._found.items())

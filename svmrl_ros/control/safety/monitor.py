@@ -46,7 +46,7 @@ class Monitor:
         self._velocity = VELOCITY_ALLOWANCE * limits.velocity
         self._fighting = FIGHTING_SHARE * limits.torque
         self._response = ResponseCheck(limits, model, pd)
-        self._stuck = StuckJoints(limits, pd, states)
+        self._stuck = StuckJoints(limits, pd, states, model.scales)
         self.oscillation = OscillationWatch(pd, model.scales, terms.tuner)
         self.at_rest, self.trusted = False, True
 

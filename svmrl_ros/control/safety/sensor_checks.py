@@ -146,7 +146,8 @@ class SensorChecks:
         elif len(steps) == steps.maxlen:
             sizes = np.abs([step for _, step in steps]) / self._scales
             seconds = 1e-9 * (now - steps[-1][0])
-            braking = ONE_JOINT_BRAKING if travel.any() else WHOLE_ARM_BRAKING
+            together = not travel.any() and np.count_nonzero(sizes[-1]) >= min(len(travel), 2)
+            braking = WHOLE_ARM_BRAKING if together else ONE_JOINT_BRAKING
             travelled = seconds * max(STEADY_SPEED, braking * seconds)
             least = np.maximum(travelled, STEADY_COUNTS * self.count / self._scales)
             steady = sizes.min(axis=0) > np.maximum(least, STEADY_SHARE * sizes.max(axis=0))

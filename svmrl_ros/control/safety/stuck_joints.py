@@ -12,8 +12,10 @@ from svmrl_ros.model.limits import Limits
 # torque limit. One that was just going that way has only the rise of friction at rest to overcome.
 BREAKAWAY_SHARE = 0.35
 ONWARD_SHARE = 0.15
+# Below this many rad/s, one count does not show that a joint was sliding.
+ONWARD_SPEED = 0.05
 # A learner first takes back what it gave for friction the other way, up to this share.
-TURNING_SHARE = 0.15
+TURNING_SHARE = 0.25
 # It must have stood for this long in s, and its reference have moved on by this many counts.
 LEAST_SECONDS = 0.04
 LEAST_COUNTS = 3.0
@@ -22,7 +24,10 @@ LEAST_COUNTS = 3.0
 class StuckJoints:
     """Such a joint is on its brakes, or its encoder is dead and it is running away unseen."""
 
-    def __init__(self, limits: Limits, pd: ProportionalDerivative, states: StateStream) -> None:
+    def __init__(
+        self, limits: Limits, pd: ProportionalDerivative, states: StateStream, scales: Vector
+    ) -> None:
+        self._onward = ONWARD_SPEED * scales
         self._limit, self._pd, self._states = limits.torque, pd, states
         self.restart()
 
@@ -62,7 +67,9 @@ class StuckJoints:
         learned = pushed * (added - added_then) - turned
         growth = np.minimum(self._pd.gain.diagonal() * own, whole) + learned
         share = growth / self._limit
-        stuck = left & (share > np.where(pushed * direction > 0, ONWARD_SHARE, BREAKAWAY_SHARE))
+        stuck = left & (
+            share > np.where(pushed * direction > self._onward, ONWARD_SHARE, BREAKAWAY_SHARE)
+        )
         return int((stuck * share).argmax()) if np.count_nonzero(stuck) else None
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.control.gains.margin import MAX_CROSSOVER
 from svmrl_ros.control.gains.schedule import GainSchedule
+from svmrl_ros.control.gains.velocity_filter import VelocityFilter
 from svmrl_ros.control.terms.steady_load import SteadyLoad
 from svmrl_ros.control.terms.term import Joints, Observation, Outcome, Term, TermContext
 from svmrl_ros.model.arm_model import ArmModel
@@ -31,6 +33,8 @@ STABLE_INTEGRAL = 0.25
 SAFE_GAIN = 0.1
 # With tuning, Λ is this many rad over a slow bus's delay, which is two periods and this many s.
 TUNED_LAG, BUS_SECONDS = 0.225, 0.005
+# The corner of the velocities' filter is then this many times Λ.
+FILTER_CORNER = 20.0
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,8 @@ class ProportionalDerivative(Term):
         safe_levels, rigid_levels: Each joint's Kv that is safe with a gear, and without one.
         harmless_gap: The longest time between commands that the full gains bear, in s.
         expected_gap: The time between commands that the gains allow for now, in s.
+        filter: Smooths c where the gains are tuned, and the less so the lower a joint's cap is.
+        sliding_error: c after that filter.
         demand: τ before `bound`, in Nm.
         bound: While it is set, τ stays within its second torque of its first.
         mean: τ̄, the recent mean of τ in Nm.
@@ -98,6 +104,9 @@ class ProportionalDerivative(Term):
         slope = self._bandwidth / 2
         if settings.tuning:
             slope = min(TUNED_LAG / (2 * joints.period + BUS_SECONDS), MAX_DEFAULT_BANDWIDTH / 2)
+            self._bandwidth = MAX_CROSSOVER * slope / 2
+        corner, count = FILTER_CORNER * slope, len(joints.names)
+        self.filter = VelocityFilter(corner, joints.period, count) if settings.tuning else None
         self.slope = per_joint("pd.slope", settings.slope or (slope,), joints.names)
         rigid = 2 * self._bandwidth * model.inertia(np.clip(0.0, model.lower, model.upper))
         self.gain, self.rigid_levels = self.gain if settings.gain else rigid, rigid.diagonal()
@@ -109,6 +118,7 @@ class ProportionalDerivative(Term):
             joints.period, MAX_SAMPLING_LAG / self._frequency
         )
         self.mean = self.demand = self._slow_error = self._slow_damping = self.torque
+        self._filtering = self.sliding_error = self.torque
         self.mean_weight, self._lowest = 0.0, -joints.max_torque
         self.bound: tuple[Vector, Vector] | None = None
 
@@ -126,6 +136,8 @@ class ProportionalDerivative(Term):
     def reset(self) -> None:
         """Start from no error."""
         self.mean = self.demand = self._slow_error = self.torque = np.zeros_like(self.torque)
+        if self.filter:
+            self.filter.settle(self.torque)
 
     def allow_for_gap(self, seconds: float) -> None:
         """Lower w so that the loop stays stable if the next command acts as long as the last did.
@@ -166,11 +178,17 @@ class ProportionalDerivative(Term):
             self.schedule.follow(2 * self._bandwidth * self._model.inertia(state.position))
         self.gain = self.schedule.gain if self._share == 1 else self._share * self.schedule.gain
         if self.schedule.capped:
+            self._filtering = self.schedule.filter_shares
             self._slow_damping = self.schedule.slow_shares * self.gain.diagonal() * self.slope
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
-        torque = self.gain.dot(observation.sliding_error)
+        sliding = observation.sliding_error
+        if self.filter and self._gap_share == 1:
+            filtered = self.filter.output(sliding)
+            capped = self.schedule.capped
+            sliding = sliding + self._filtering * (filtered - sliding) if capped else filtered
+        self.sliding_error, torque = sliding, self.gain.dot(sliding)
         if self.schedule.capped:
             torque = torque + self._slow_damping * (observation.error - self._slow_error)
         if self._gap_share < 1:
@@ -185,6 +203,10 @@ class ProportionalDerivative(Term):
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Follow the mean. A wild state counts for no more than the torque limit."""
+        if self.filter and outcome.steps == 1 == self._gap_share:
+            self.filter.advance()
+        elif self.filter:
+            self.filter.settle(observation.sliding_error)
         rate = LOAD_RATE * self._gap_share * self._frequency
         self.mean_weight = -math.expm1(-rate * outcome.steps * self.joints.period)
         torque = np.minimum(np.maximum(self.torque, self._lowest), self.joints.max_torque)

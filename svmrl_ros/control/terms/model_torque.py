@@ -1,7 +1,5 @@
 """The torque that the URDF predicts."""
 
-import numpy as np
-
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.terms.term import Joints, Term
 from svmrl_ros.model.arm_model import ArmModel
@@ -17,6 +15,7 @@ class ModelTorque(Term):
 
     Attributes:
         model: The arm, or None where a controller may not use it.
+        load: What the motors carry in the coming step, with any gravity that the driver adds.
     """
 
     def __init__(
@@ -26,16 +25,20 @@ class ModelTorque(Term):
         self.model = None if use == "none" else model
         self._full = use == "full"
         self._driver_adds_gravity = driver_adds_gravity
+        self.load = self._nothing = self.torque
 
     def predict(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
         """Return the command in Nm that should give this motion."""
-        if self.model is None or (self._driver_adds_gravity and not self._full):
-            return np.zeros(len(position))
-        if not self._full:
-            return self.model.gravity(position)
-        torque = self.model.inverse_dynamics(position, velocity, acceleration)
-        return torque - self.model.gravity(position) if self._driver_adds_gravity else torque
+        return self.torques(Reference(position, velocity, acceleration))[0]
+
+    def torques(self, motion: Reference) -> tuple[Vector, Vector]:
+        """Return that command, and the `load`."""
+        model = self.model
+        if model is None:
+            return self._nothing, self._nothing
+        load = model.inverse_dynamics(*motion) if self._full else model.gravity(motion.position)
+        return load - model.gravity(motion.position) if self._driver_adds_gravity else load, load
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Evaluate the model where the arm should be while the command acts."""
-        self.torque = self.predict(*ahead)
+        self.torque, self.load = self.torques(ahead)

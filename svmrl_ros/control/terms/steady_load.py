@@ -43,7 +43,9 @@ class SteadyLoad:
         elif outcome.trusted:
             self._settle(change, observation, outcome.steps * self._joints.period)
         else:
+            # Letting go of a load that has been put down needs no proof.
             self._resting = False
+            self.release(-change * observation.holding)
 
     def take(self, torque: Vector) -> Vector:
         """Add a torque, and return what of it is past the bound."""

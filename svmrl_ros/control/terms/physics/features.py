@@ -23,10 +23,11 @@ OWN_SPREADS = {
     "slow friction": 0.005,
     "load friction": 0.05,
     "torque constant": 0.08,
+    "load breakaway": 0.03,
 }
 TEXTBOOK_TERMS = 4
 # Friction turns round within this many rad, and its two rises fade over these many rad/s.
-REVERSAL = 5e-5
+REVERSAL = 1e-5
 BREAKAWAY_SPEED, SLOW_SPEED = 0.02, 0.1
 _POWERS_OF_SIZE = np.array((0, 1, 1, 1, 2, 2, 2, 2, 2, 2))
 
@@ -77,7 +78,17 @@ class PhysicalFeatures:
             own[5] = direction * np.exp(speed * (-1 / SLOW_SPEED))
             own[7] = load / self._max_torque
             own[6] = direction * np.abs(own[7])
+            own[8] = own[4] * np.abs(own[7])
         features[self._own_places] = own.ravel()
+
+    def friction(self, mean: Vector, variances: Vector) -> tuple[Vector, Vector]:
+        """Return friction at rest plus a deviation, and its fall, for θ at the last `fill`."""
+        shape, load = self._own.shape, np.abs(self._own[7])
+        own = mean[self._split :].reshape(shape)
+        breakaway = own[4] + own[8] * load
+        doubt = np.sqrt(np.abs(variances[self._split :].reshape(shape)[0]))
+        resting = own[0] + own[5] + own[6] * load + np.maximum(breakaway, 0.0)
+        return np.maximum(resting, 0.0) + doubt, np.maximum(breakaway, 0.0)
 
     def direction(self, before: Vector, travel: Vector) -> Vector:
         """Return the direction of friction, from −1 to 1, after a travel in rad.

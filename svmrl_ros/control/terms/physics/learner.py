@@ -30,7 +30,9 @@ class Sample(NamedTuple):
 
     Attributes:
         change: What that has added to the model's present torque, in Nm.
-        rest: The torque that the model leaves unexplained, with its `variance`.
+        rest: The torque that the model leaves unexplained.
+        variance, noise: The sample's own, and that of every sample, in Nm².
+        unplanned: The acceleration beyond the reference's, whose `inertial` torque is left out.
         lagging: The speed that the positions show, less the measured velocity.
         whole: The filters have run long enough for `motion` and `direction` to be true means.
     """
@@ -40,6 +42,9 @@ class Sample(NamedTuple):
     change: Vector
     rest: Vector
     variance: Vector
+    noise: Vector
+    unplanned: Vector
+    inertial: Vector
     lagging: Vector
     whole: bool
 
@@ -85,7 +90,7 @@ class PhysicsLearner:
         self._ahead = ahead
         travel = ahead.position - (ahead.position if self._place is None else self._place)
         self.direction = self._features.direction(self._direction_before, travel)
-        self._features.fill(self._now, ahead, self.direction, self._context.model_torque.torque)
+        self._features.fill(self._now, ahead, self.direction, self._context.model_torque.load)
         self.torque = self._now[:, :-_COLUMNS].dot(self.model.fit.mean)
 
     def learn(self, observation: Observation, outcome: Outcome) -> Sample | None:
@@ -121,6 +126,10 @@ class PhysicsLearner:
         spread = np.sqrt(np.maximum(fit.covariance.diagonal()[columns], 0.0))
         return np.maximum(fit.mean[columns] + deviations * spread, 0.0) / self._context.model.scales
 
+    def friction(self) -> tuple[Vector, Vector]:
+        """Return the most that friction may now be at rest, and how far it then falls, in Nm."""
+        return self._features.friction(self.model.fit.mean, self.model.fit.covariance.diagonal())
+
     def _sample(self) -> Sample:
         context, fit, columns = self._context, self.model.fit, self._filters[1].T
         inertia = context.model.inertia(self._ahead.position)
@@ -138,6 +147,9 @@ class PhysicsLearner:
             self._now[:, :-_COLUMNS].dot(fit.mean - before),
             torque - features.dot(fit.mean),
             variance,
+            self.model.noise,
+            columns[UNPLANNED].copy(),
+            unplanned,
             columns[LAGGING].copy(),
             weight > 0.9,
         )

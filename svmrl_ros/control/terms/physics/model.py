@@ -29,6 +29,7 @@ class PhysicalModel:
 
     Attributes:
         fit: The posterior of θ.
+        noise: The variance of a sample, in Nm².
     """
 
     def __init__(
@@ -36,7 +37,7 @@ class PhysicalModel:
     ) -> None:
         self.features, self.fit = features, BayesianLinear(features.prior)
         self._period, self._memory = period, memory
-        self._noise, self._least = (FIRST_NOISE * max_torque) ** 2, (LEAST_NOISE * max_torque) ** 2
+        self.noise, self._least = (FIRST_NOISE * max_torque) ** 2, (LEAST_NOISE * max_torque) ** 2
         self._samples = 0
 
     def update(self, features: Matrix, torque: Vector, variance: Vector) -> None:
@@ -46,14 +47,14 @@ class PhysicalModel:
         if self._samples % FORGETTING_STRIDE == 0:
             fit.forget(DRIFT * FORGETTING_STRIDE * self._period / self._memory)
         forecast = fit.forecast(features)
-        square, noise = np.square(torque - forecast.mean), self._noise + variance
+        square, noise = np.square(torque - forecast.mean), self.noise + variance
         if (square > SURPRISE**2 * (noise + forecast.covariance.diagonal())).any():
             self.doubt_load()
             forecast = fit.forecast(features)
-        fit.update(forecast, torque, noise + (OVERLAP - 1) * self._noise)
-        unexplained = np.clip(square - forecast.covariance.diagonal(), 0.0, 9 * self._noise)
-        weight = self._period / NOISE_SECONDS * self._noise / noise
-        self._noise = np.maximum(self._noise + weight * (unexplained - self._noise), self._least)
+        fit.update(forecast, torque, noise + (OVERLAP - 1) * self.noise)
+        unexplained = np.clip(square - forecast.covariance.diagonal(), 0.0, 9 * self.noise)
+        weight = self._period / NOISE_SECONDS * self.noise / noise
+        self.noise = np.maximum(self.noise + weight * (unexplained - self.noise), self._least)
 
     def doubt_load(self) -> None:
         """Allow for another payload, or a push."""
@@ -61,12 +62,12 @@ class PhysicalModel:
 
     def export_state(self) -> Snapshot:
         """Return a copy of all that was learned."""
-        statistics = {"noise": self._noise.copy(), "samples": np.array(self._samples)}
+        statistics = {"noise": self.noise.copy(), "samples": np.array(self._samples)}
         return self.fit.export_state() | statistics
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
-        noise = saved_array(snapshot, "noise", self._noise.shape, above=0.0)
+        noise = saved_array(snapshot, "noise", self.noise.shape, above=0.0)
         samples = saved_array(snapshot, "samples", (), np.integer, above=-1)
         self.fit.restore_state(snapshot)
-        self._noise, self._samples = noise.copy(), int(samples)
+        self.noise, self._samples = noise.copy(), int(samples)

@@ -7,6 +7,8 @@ from svmrl_ros.control.gains.margin import INTEGRAL_SHARE
 from svmrl_ros.control.terms.feedback import STABLE_INTEGRAL
 from svmrl_ros.control.terms.feedforward.dynamics import DynamicsModel
 from svmrl_ros.control.terms.physics.learner import PhysicsLearner, Sample
+from svmrl_ros.control.terms.physics.ripple import Ripple
+from svmrl_ros.control.terms.physics.stiction import Stiction
 from svmrl_ros.control.terms.steady_load import SteadyLoad
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
 from svmrl_ros.kernels.snapshot import nested, part, saved_array
@@ -14,8 +16,6 @@ from svmrl_ros.model.state import JointState, Reference
 
 # The integral's rate is at least this many 1/s, where only a rotor is in doubt.
 LEAST_LOAD_RATE = 2.5
-# A joint sticks while it has less than this share of its reference's speed.
-STUCK_SHARE = 0.2
 # The velocity's lag is fitted to about this many samples, and is at most this many s.
 LAG_MEMORY, MAX_LAG = 1000, 0.02
 # Its prior is worth this sum of squared accelerations, in rad²/s⁴.
@@ -39,15 +39,17 @@ class PhysicalFeedForward(Term):
         self.physics = PhysicsLearner(context)
         self._kernel = DynamicsModel(settings, scales, self.physics.period)
         self._load = SteadyLoad(context, scales)
+        self.ripple, self._stiction = Ripple(scales), Stiction(context, self._load)
         self._lag_sums = np.zeros(2)
         self._lag = 0.0
-        self._offset = self.torque
+        self._offset = self._cogging = self._prepared = self.torque
         self.reset()
 
     def reset(self) -> None:
         """Forget the recent steps and the load, and keep what is learned."""
         self.physics.reset()
         self._load.clear()
+        self._stiction.reset()
         self._steps = 0
         self._unlearned: Sample | None = None
 
@@ -56,20 +58,32 @@ class PhysicalFeedForward(Term):
         physics = self.physics
         physics.prepare(ahead)
         self._offset = self._pd.gain.dot(self._lag * ahead.acceleration)
-        self.torque = physics.torque + self._kernel.predict(ahead, physics.direction)
-        self.torque += self._load.torque - self._offset
+        self._cogging = self.ripple.predict(ahead)
+        learned = physics.torque + self._cogging + self._kernel.predict(ahead, physics.direction)
+        self.torque = self._prepared = learned + self._load.torque - self._offset
+
+    def act(self, observation: Observation) -> Vector:
+        """Add the damping of slow joints."""
+        self.torque = self._prepared + self._stiction.damp(observation, self.physics.direction)
+        return self.torque
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
-        """Take in the step. The two models learn in different steps, where the rate allows."""
+        """Take in the step. The models learn in different steps, where the rate allows."""
         pd = self._pd
         if self._steps % self.physics.stride == 0:
             self._set_load_rate(observation)
+            self._stiction.review(*self.physics.friction())
         self._steps += 1
-        self._load.add(self._load_step * (pd.torque - self._offset), observation, outcome)
+        self._stiction.integrate(self._load_step * (pd.torque - self._offset), observation, outcome)
         if self._unlearned is not None and not outcome.hurried:
             self._teach_kernel(self._unlearned)
+            self.ripple.learn(
+                self._unlearned,
+                self._unlearned.inertial - pd.gain.dot(self._unlearned.unplanned) / (4 * pd.slope),
+            )
             self._unlearned = None
-        if (sample := self.physics.learn(observation, outcome)) is not None:
+        smooth = outcome._replace(command=outcome.command - self._cogging)
+        if (sample := self.physics.learn(observation, smooth)) is not None:
             self._load.release(sample.change)
             if sample.whole:
                 self._follow_lag(sample)
@@ -88,9 +102,8 @@ class PhysicalFeedForward(Term):
     def export_state(self) -> Snapshot:
         """Return a copy of all that outlasts `reset`."""
         physics = nested("physics", self.physics.model.export_state())
-        return (
-            physics | nested("rest", self._kernel.export_state()) | {"lag": self._lag_sums.copy()}
-        )
+        physics |= nested("ripple", self.ripple.export_state()) | {"lag": self._lag_sums.copy()}
+        return physics | nested("rest", self._kernel.export_state())
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
@@ -99,6 +112,7 @@ class PhysicalFeedForward(Term):
         else:
             self.physics.model.restore_state(part("physics", snapshot))
             self._kernel.restore_state(part("rest", snapshot))
+            self.ripple.restore_state(part("ripple", snapshot))
             self._set_lag(saved_array(snapshot, "lag", (2,)).copy())
         self.reset()
 
@@ -112,7 +126,9 @@ class PhysicalFeedForward(Term):
         for motion in teacher.motions():
             direction = np.tanh(motion.velocity / (settings.friction_velocity * scales))
             features = np.zeros((len(scales), len(model.fit.mean)))
-            model.features.fill(features, motion, direction, context.model_torque.predict(*motion))
+            model.features.fill(
+                features, motion, direction, context.model_torque.torques(motion)[1]
+            )
             samples.append((motion, direction, features, teacher.predict(motion, direction)))
             model.update(features, samples[-1][-1], 0 * scales)
         for motion, direction, features, torque in samples:
@@ -125,10 +141,7 @@ class PhysicalFeedForward(Term):
         known = context.model.inertia(observation.state.position).diagonal()
         gain = STABLE_INTEGRAL * self._pd.gain.diagonal()
         rate = np.minimum(gain / known, np.maximum(gain / (known + likely), LEAST_LOAD_RATE))
-        # A joint that sticks cannot swing, whatever its inertia.
-        speed, planned = np.abs(observation.state.velocity), np.abs(observation.reference.velocity)
-        stuck = speed < STUCK_SHARE * planned
-        rate = np.minimum(np.where(stuck, np.inf, rate), INTEGRAL_SHARE * self._pd.slope)
+        rate = np.minimum(rate, INTEGRAL_SHARE * self._pd.slope)
         self._load_step = context.settings.feedforward.observer_speed * context.period * rate
 
     def _follow_lag(self, sample: Sample) -> None:

@@ -31,6 +31,9 @@ REACTION_SECONDS = 0.02
 # The lowest and the highest position of each joint.
 Bounds = tuple[Vector, Vector]
 
+# Learned terms get the first share of a limit. A wrist has less than the second of the largest one.
+LEARNED_SHARE, WRIST_SHARE = 0.25, 0.25
+
 
 @dataclass(frozen=True)
 class LimitSettings(Settings):
@@ -66,7 +69,11 @@ class LimitSettings(Settings):
         above=0.0,
     )
     learned_share: float = setting(
-        0.25, "The share of the torque limit that learned terms may use.", above=0.0, maximum=1.0
+        0.0,
+        "The share of the torque limit that learned terms may use. 0: a quarter, and up to half "
+        "on a wrist.",
+        minimum=0.0,
+        maximum=1.0,
     )
     torque_only: bool = setting(
         False, "Switch off every limit but that on torque. Only a simulation accepts this."
@@ -99,7 +106,7 @@ class Limits:
         slow = np.where(model.prismatic, SLOW_METRES, SLOW_RADIANS)
         half = VELOCITY_SHARE * model.velocity_limit
         self.velocity = given("velocity", np.where(half > 0, half, slow))
-        self.learned = settings.learned_share * self.torque
+        self.learned = (settings.learned_share or self._default_share(model)) * self.torque
         self.torque_rate = given("torque_rate", self.torque / FULL_TORQUE_SECONDS)
         if not self.enforced:
             self.torque_rate = np.full(len(self.joints), np.inf)
@@ -115,6 +122,11 @@ class Limits:
             )
         self.margin = np.minimum(settings.position_margin, (self.upper - self.lower) / 10)
         self._model = model
+
+    def _default_share(self, model: ArmModel) -> Vector:
+        """Allow more on a weak wrist, much of whose torque a rated payload takes."""
+        sizes = self.torque * model.scales
+        return LEARNED_SHARE * np.clip(WRIST_SHARE * sizes.max() / sizes, 1.0, 2.0)
 
     def _default_error(self, model: ArmModel) -> Vector:
         """Allow up to twice the usual error on a wrist so light that friction makes it lag."""

@@ -4,9 +4,8 @@
 graph gives the same numbers.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -187,16 +186,9 @@ class Simulation:
             arm.step(command)
             yield state, controller.reference.position, command
 
-    def run_episode(self, scenario: str = "nominal", until: Callable[[], bool] = bool) -> Episode:
-        """Run an episode. Afterwards `controller.reason` says why, if the arm was stopped.
-
-        Args:
-            until: Ends it early. It is asked after each step.
-        """
-        steps = self.steps(scenario)
-        states, desired, commands = zip(
-            next(steps), *takewhile(lambda _: not until(), steps), strict=True
-        )
+    def run_episode(self, scenario: str = "nominal") -> Episode:
+        """Run an episode. Afterwards `controller.reason` says why, if the arm was stopped."""
+        states, desired, commands = zip(*self.steps(scenario), strict=True)
         position, velocity = (np.array(column) for column in zip(*states, strict=True))
         time = np.arange(len(states), dtype=np.float64) * self.controller.period
         return Episode(time, position, velocity, np.array(desired), np.array(commands))

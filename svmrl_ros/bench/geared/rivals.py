@@ -1,8 +1,6 @@
 """The best gains that a search finds for `observer` and `adaptive`, which know the true rotors."""
 
-import math
 from collections.abc import Iterator
-from contextlib import closing
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -10,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmrl_ros.bench.geared.arms import true_arm
-from svmrl_ros.bench.geared.runs import JUDGED_MOVES, Case, build, calm_error, controller_settings
+from svmrl_ros.bench.geared.runs import JUDGED_MOVES, Case, controller_settings, run
 
 RIVALS = ("observer", "adaptive")
 # Neighbours on the grid differ by this factor. Gains are tried on this many moves.
 STEP, SEARCH_MOVES = 1.3, JUDGED_MOVES + 2
-# A step must lower the error to this share. Gains that oscillate go down by at most so many.
-BETTER, MOST_STEPS_DOWN = 0.97, 8
+# A step must lower the error to this share.
+BETTER = 0.97
 # Where a search starts at 500 Hz, in 1/s: Kv over the inertia, Λ, and g for each shape of Kv.
 CROSSOVER, SLOPE, BANDWIDTHS = 70.0, 18.0, {"links": 15.0, "rotors": 5.0}
 
@@ -41,10 +39,6 @@ class Gains(NamedTuple):
         """Return the point this many steps along one axis."""
         return self._replace(**{name: getattr(self, name) + steps})
 
-    def softer(self, steps: int) -> "Gains":
-        """Return the point with a lower gain, and a slower observer."""
-        return self.moved("gain", -steps).moved("bandwidth", -steps)
-
 
 def with_gains(case: Case, rival: str, gains: Gains) -> Case:
     """Return the case for a rival that is told the arm's rotors."""
@@ -66,21 +60,16 @@ def with_gains(case: Case, rival: str, gains: Gains) -> Case:
 
 
 def best_gains(job: tuple[Case, str]) -> Gains:
-    """Walk downhill on the grid of each shape. Gains at which the arm oscillates do not count.
+    """Walk downhill on the grid of each shape.
 
-    The best are then tried on a run of full length.
+    Gains that set off the oscillation watch count too. It then tunes single joints, which no such
+    grid could.
     """
     case, rival = job
 
     @cache
-    def error(gains: Gains, moves: int = SEARCH_MOVES) -> float:
-        with closing(build(with_gains(case, rival, gains)._replace(moves=moves))) as simulation:
-            return calm_error(simulation)
-
-    def lowered(gains: Gains, moves: int) -> Gains:
-        """Go down to the first gains at which the arm is calm."""
-        lower = (gains.softer(steps) for steps in range(MOST_STEPS_DOWN))
-        return next((g for g in lower if error(g, moves) < math.inf), gains)
+    def error(gains: Gains) -> float:
+        return run(with_gains(case, rival, gains)._replace(moves=SEARCH_MOVES)).error
 
     def descend(gains: Gains) -> Gains:
         start = None
@@ -91,5 +80,4 @@ def best_gains(job: tuple[Case, str]) -> Gains:
                     gains = further
         return gains
 
-    found = [descend(lowered(Gains(shape), SEARCH_MOVES)) for shape in BANDWIDTHS]
-    return lowered(min(found, key=error), case.moves)
+    return min((descend(Gains(shape)) for shape in BANDWIDTHS), key=error)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,16 +119,6 @@ def judge(simulation: Simulation, episode: Episode) -> Result:
     return Result(
         1e3 * math.sqrt(np.mean(errors**2)), 100 * math.sqrt(np.mean(noise**2)), arm.oscillation
     )
-
-
-def calm_error(simulation: Simulation) -> float:
-    """Return an episode's error in mm, or infinity as soon as the arm oscillates or is stopped."""
-    arm = simulation.controller
-    with suppress(DivergedError):
-        episode = simulation.run_episode(until=lambda: bool(arm.reason or arm.oscillation))
-        if not arm.oscillation:
-            return judge(simulation, episode).error
-    return math.inf
 
 
 def run(case: Case) -> Result:

@@ -15,7 +15,11 @@ DISTANCE = 0.42
 # The loop's gain falls below 1 by this many times Λ, however little delay there is. The rest of the
 # margin is for commands that come late.
 MAX_CROSSOVER = 4.4
-ROTOR_QUANTILE = 0.75
+# The share of the high frequencies at which a joint may be lighter than its gain allows for.
+RESONANT_SHARE = 0.25
+# Where a joint answers this many times as strongly as a rigid one, the peak may be higher by this
+# share in another pose. Under a low cap that is left to the watch, since it would cost too much.
+RESONANT, PEAK_DOUBT = 2.0, 0.6
 # The margin allows for an integral whose rate is this share of Λ, or less under a cap.
 INTEGRAL_SHARE = 0.6
 
@@ -54,9 +58,10 @@ class Margin:
         # ω|P| is the inverse of the inertia. Above a gear's resonance that is the rotor's, which
         # bounds the gain in every pose, wherever the resonance then lies.
         least = self.frequencies * (np.abs(response.mean) - response.deviation)
-        by_rotor = self._crossover / (
-            level * max(np.quantile(least[self._high], ROTOR_QUANTILE), 1e-9)
-        )
+        lightness = max(np.quantile(least[self._high], 1 - RESONANT_SHARE), 1e-9)
+        by_rotor = self._crossover / (level * lightness)
+        resonant = least > RESONANT * np.median(least[self._low])
+        shape = shape * (1 + PEAK_DOUBT * schedule.shares[joint] * resonant)
         if (factor := self._largest(gain, shape, response, 1.0)) < 1:
             factor = min(self._largest(gain, shape, response, -0.5), 1.0)
         return max(min(factor, by_rotor), self.MAX_FALL)

@@ -7,6 +7,8 @@ from svmrl_ros.arrays import Matrix, Vector
 
 # A joint whose cap is far below R gets this many times its Kv again at low frequencies.
 SLOW_DAMPING = 2.4
+# A link's inertia, as it is measured, may exceed the URDF's by this share.
+LINK_DOUBT = 0.4
 
 
 class GainSchedule:
@@ -19,11 +21,12 @@ class GainSchedule:
     Attributes:
         gain: Kv at the last pose.
         parameters: F and C⁻¹, as two rows. The array is replaced, and never changed in place.
+        rotor_gains: The floor that rotors are known to need. `set_level` keeps it under a cap.
         capped: Whether any joint has a cap.
     """
 
     def __init__(self, rigid: Matrix) -> None:
-        self._rigid = rigid
+        self._rigid, self.rotor_gains = rigid, np.zeros(len(rigid))
         self.adopt(np.zeros((2, len(rigid))))
 
     def adopt(self, parameters: Matrix) -> None:
@@ -54,7 +57,7 @@ class GainSchedule:
     @property
     def shares(self) -> Vector:
         """How much of each joint's gain its cap leaves."""
-        return 1 / (1 + self._rigid.diagonal() * self.parameters[1])
+        return 1 / (1 + (self._rigid.diagonal() + self.parameters[0]) * self.parameters[1])
 
     @property
     def slow_shares(self) -> Vector:
@@ -66,12 +69,26 @@ class GainSchedule:
         return SLOW_DAMPING * (1 - self.shares) ** 2
 
     @property
+    def slow_gains(self) -> Vector:
+        """How much of each joint's gain is left at low frequencies."""
+        return self.shares * (1 + self.slow_shares)
+
+    @property
     def filter_shares(self) -> Vector:
         """How much of the velocity filter each joint gets. At a gear's resonance it does harm."""
         return self.shares**2
 
+    def explained(self, joint: int, level: float) -> float:
+        """Return a level that is right in this pose, less what may be owed to a heavier link.
+
+        A floor stays in every pose, also where the link's inertia is gone.
+        """
+        rigid = self._rigid[joint, joint]
+        return max(rigid + self.rotor_gains[joint], level - LINK_DOUBT * rigid)
+
     def set_level(self, joint: int, level: float) -> None:
         """Give a joint the floor or the cap that leads to this level."""
         rigid, parameters = self._rigid[joint, joint], self.parameters.copy()
-        parameters[:, joint] = max(level - rigid, 0.0), max(1 / level - 1 / rigid, 0.0)
+        floor = max(level - rigid, self.rotor_gains[joint])
+        parameters[:, joint] = floor, (1 / level - 1 / (rigid + floor)) * (floor > level - rigid)
         self.adopt(parameters)

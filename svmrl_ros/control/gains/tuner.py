@@ -167,6 +167,8 @@ class GainTuner(Term):
         level = pd.schedule.levels[joint]
         if fit.add(self._signals[:, :, joint]) and (response := fit.response()) is not None:
             wanted = level * self._factor(joint, response, following)
+            least = level * (self._margin.MAX_FALL if following else 1.0)
+            wanted = min(wanted, max(least, pd.schedule.explained(joint, wanted)))
             self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
             self.searching[joint] = fit.samples < self._samples
             self._search(self.searching)

@@ -82,13 +82,14 @@ class Monitor:
         if limiter.saturated is None:
             self._unsaturated_at = time
         fault = self._violation(time, observation) if check_limits else None
-        if (stuck := self._stuck.find(time, observation, self._terms.added_torque)) is not None:
+        added = self._terms.added_torque
+        if (stuck := self._stuck.find(time, observation, added)) is not None:
             response.suspect = True
             fault = self._not_following(stuck, True)
         elif limiter.offsetting:
             # The arm is not getting the feedback, so it cannot answer to it.
             response.end_test()
-        elif response.ignored(time, observation, still):
+        elif response.ignored(time, observation, still, added):
             fault = self._not_following(response.joint, not response.tested_at_rest)
         elif limiter.saturated is not None and time - self._unsaturated_at > SATURATION_SECONDS:
             fault = fault or self._not_following(limiter.saturated, True)

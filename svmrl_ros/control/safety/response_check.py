@@ -60,11 +60,12 @@ class ResponseCheck:
         self._history.clear()
         self.end_test()
 
-    def ignored(self, time: float, observation: Observation, still: bool) -> bool:
+    def ignored(self, time: float, observation: Observation, still: bool, added: Vector) -> bool:
         """Take in a step, set the PD loop's bound, and tell whether the arm has failed a test.
 
         Args:
             still: The arm has not moved for a while.
+            added: The torque of the terms that learn or integrate.
         """
         history, demand = self._history, self._pd.demand
         previous = history[-1][1] if history else observation
@@ -83,7 +84,9 @@ class ResponseCheck:
             self._withdraw(time, observation, at_rest=True)
             return False
         if self._pd.bound is not None or np.count_nonzero(np.abs(demand) > self._least_bound):
-            share = RESTING_SHARE if resting else MOVING_SHARE
+            # Feedback that only cancels a learned load is what putting that load down takes.
+            cancelling = np.maximum(-np.sign(demand) * added / self._limit, 0.0)
+            share = np.minimum(cancelling + (RESTING_SHARE if resting else 1.0), MOVING_SHARE)
             return self._limit_feedback(time, observation, share)
         return False
 
@@ -92,7 +95,7 @@ class ResponseCheck:
         self._least_error = least = np.minimum(least, size)
         return self.suspect or bool((size - least > DISPLACED * self._model.scales).any())
 
-    def _limit_feedback(self, time: float, observation: Observation, share: float) -> bool:
+    def _limit_feedback(self, time: float, observation: Observation, share: Vector) -> bool:
         """Bound the feedback, and tell whether the reference should move to the arm."""
         pd, demand = self._pd, self._pd.demand
         self._proven = np.clip(self._proven, np.minimum(demand, 0.0), np.maximum(demand, 0.0))
@@ -107,7 +110,7 @@ class ResponseCheck:
             self._acceleration()
         )
         worst = (np.abs(extra) / self._limit).argmax()
-        braking = bool(shown[worst] > share / 3 * self._limit[worst])
+        braking = bool(shown[worst] > share[worst] / 3 * self._limit[worst])
         if pd.bound is None or braking:
             self._since = time
         pd.bound = self._proven, share * self._limit + np.maximum(-CATCHING_GAIN * shown, shown)

@@ -12,8 +12,8 @@ from svmrl_ros.model.limits import Limits
 # torque limit. One that was just going that way has only the rise of friction at rest to overcome.
 BREAKAWAY_SHARE = 0.35
 ONWARD_SHARE = 0.15
-# Below this many rad/s, one count does not show that a joint was sliding.
-ONWARD_SPEED = 0.05
+# Below this many rad/s, or one count in this many s, counts do not show that a joint was sliding.
+ONWARD_SPEED, ONWARD_SECONDS = 0.05, 0.0015
 # A learner first takes back what it gave for friction the other way, up to this share.
 TURNING_SHARE = 0.25
 # It must have stood for this long in s, and its reference have moved on by this many counts.
@@ -53,10 +53,10 @@ class StuckJoints:
         earlier = _rows(*last) if self._counted is None else self._counted
         self._counted = np.where(step == 0, earlier, _rows(*now))
         since, error, sliding, feedback, added_then, direction = self._counted
-        counts = self._states.encoder_steps
+        counts = np.where(self._states.encoder_steps < np.inf, self._states.encoder_steps, 0.0)
         pushed = np.sign(observation.sliding_error)
         behind = pushed * (observation.error - error)
-        left = behind > LEAST_COUNTS * np.where(counts < np.inf, counts, 0.0)
+        left = behind > LEAST_COUNTS * counts
         left &= time - since > LEAST_SECONDS
         if not np.count_nonzero(left):
             return None
@@ -67,9 +67,8 @@ class StuckJoints:
         learned = pushed * (added - added_then) - turned
         growth = np.minimum(self._pd.gain.diagonal() * own, whole) + learned
         share = growth / self._limit
-        stuck = left & (
-            share > np.where(pushed * direction > self._onward, ONWARD_SHARE, BREAKAWAY_SHARE)
-        )
+        onward = pushed * direction > np.maximum(self._onward, counts / ONWARD_SECONDS)
+        stuck = left & (share > np.where(onward, ONWARD_SHARE, BREAKAWAY_SHARE))
         return int((stuck * share).argmax()) if np.count_nonzero(stuck) else None
 
 

@@ -117,7 +117,8 @@ class ProportionalDerivative(Term):
         self.expected_gap = self.harmless_gap = max(
             joints.period, MAX_SAMPLING_LAG / self._frequency
         )
-        self.mean = self.demand = self._slow_error = self._slow_damping = self.torque
+        self.mean = self.demand = self._slow_error = self.torque
+        self._slow_damping = 0 * self.gain
         self._filtering = self.sliding_error = self.torque
         self.mean_weight, self._lowest = 0.0, -joints.max_torque
         self.bound: tuple[Vector, Vector] | None = None
@@ -131,7 +132,15 @@ class ProportionalDerivative(Term):
         """Return a rate in 1/s, lowered for each joint whose capped gain could not bear it."""
         if not self.schedule.capped:
             return wanted
-        return np.minimum(wanted, STABLE_INTEGRAL * 2 * self._bandwidth * self.schedule.shares)
+        return np.minimum(wanted, STABLE_INTEGRAL * 2 * self._bandwidth * self.schedule.slow_gains)
+
+    def allow_for_rotors(self, inertia: Vector) -> None:
+        """Let tuning count on rotors of at least this many kg m² beyond the model's."""
+        self.schedule.rotor_gains = 2 * self._bandwidth * inertia
+
+    def felt_torque(self, acceleration: Vector) -> Vector:
+        """Return the torque of an acceleration, on the inertia that the gains are made for."""
+        return self.schedule.gain.dot(acceleration) / (2 * self._bandwidth)
 
     def reset(self) -> None:
         """Start from no error."""
@@ -179,7 +188,9 @@ class ProportionalDerivative(Term):
         self.gain = self.schedule.gain if self._share == 1 else self._share * self.schedule.gain
         if self.schedule.capped:
             self._filtering = self.schedule.filter_shares
-            self._slow_damping = self.schedule.slow_shares * self.gain.diagonal() * self.slope
+            # Shaped as Kv is, or it would drive a direction that has little damping.
+            root = np.sqrt(self.schedule.slow_shares * self.slope)
+            self._slow_damping = root[:, None] * self.gain * root
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
@@ -190,7 +201,7 @@ class ProportionalDerivative(Term):
             sliding = sliding + self._filtering * (filtered - sliding) if capped else filtered
         self.sliding_error, torque = sliding, self.gain.dot(sliding)
         if self.schedule.capped:
-            torque = torque + self._slow_damping * (observation.error - self._slow_error)
+            torque = torque + self._slow_damping.dot(observation.error - self._slow_error)
         if self._gap_share < 1:
             torque = torque + (1 - self._gap_share**2) * self.mean
         self.demand = self.torque = torque

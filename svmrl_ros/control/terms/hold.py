@@ -3,6 +3,7 @@
 import numpy as np
 
 from svmrl_ros.arrays import Vector
+from svmrl_ros.control.terms.steady_load import SteadyLoad
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
 
 # A doubted torque is withdrawn over this time, in s.
@@ -30,6 +31,7 @@ class Hold(Term):
         self._pd = context.pd
         self._rate = context.settings.pd.integral_rate
         self._give_way = GIVE_WAY * context.model.scales
+        self._integral = SteadyLoad(context, context.model.scales)
         self.stop()
 
     def start(self, load: Vector, doubted: Vector, doubt_after: Vector | float = 0.0) -> None:
@@ -42,7 +44,8 @@ class Hold(Term):
         self._direction = np.sign(doubted)
         self._until_withdrawn = doubt_after + WITHDRAW_SECONDS + 0 * load
         self._furthest = np.full(len(load), -np.inf)
-        self._confirmed = self._integral = 0 * load
+        self._confirmed = 0 * load
+        self._integral.clear()
 
     def stop(self) -> None:
         """Leave the load to the other terms."""
@@ -60,8 +63,6 @@ class Hold(Term):
         lost = np.minimum(self._furthest - place, behind)
         self._confirmed = np.maximum(self._confirmed, lost / self._give_way)
         share = np.maximum(self._until_withdrawn / WITHDRAW_SECONDS, self._confirmed)
-        if outcome.driven:
-            bound = self.joints.max_learned
-            step = self._pd.integral_rate(self._rate) * self.joints.period
-            self._integral = np.clip(self._integral + step * self._pd.torque, -bound, bound)
-        self.torque = self._certain + np.minimum(share, 1.0) * self._doubted + self._integral
+        step = self._pd.integral_rate(self._rate) * self.joints.period
+        self._integral.add(step * self._pd.torque, observation, outcome)
+        self.torque = self._certain + np.minimum(share, 1.0) * self._doubted + self._integral.torque

@@ -7,9 +7,9 @@ import numpy as np
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.terms.term import Joints, Observation, Outcome
 
-# Against a joint that does not move, it grows by at most this share of the torque limit. No
-# friction takes more. Once that has been in vain for this many s, it is taken back in as many.
-STUCK_SHARE, PATIENCE_SECONDS = 0.15, 0.3
+# Against a joint that does not move, it grows by at most these shares of its bound and of the
+# torque limit. No friction takes more. Once that has been in vain for this many s, it is undone.
+STUCK_SHARES, PATIENCE_SECONDS = (0.6, 0.3), 0.3
 # An error below this many rad is left, as is one below a step of the encoder.
 LEAST_BAND = 2e-5
 # A joint that has stayed inside its band for this many s has settled.
@@ -29,7 +29,9 @@ class SteadyLoad:
 
     def __init__(self, joints: Joints, scales: Vector) -> None:
         self._joints, self._least_band = joints, LEAST_BAND * scales
-        self._reach = STUCK_SHARE * joints.max_torque
+        self._reach = np.minimum(
+            STUCK_SHARES[0] * joints.max_learned, STUCK_SHARES[1] * joints.max_torque
+        )
         self.torque: Vector
         self._encoder_step: Vector
         self._resting: bool
@@ -43,9 +45,7 @@ class SteadyLoad:
         elif outcome.trusted:
             self._settle(change, observation, outcome.steps * self._joints.period)
         else:
-            # Letting go of a load that has been put down needs no proof.
             self._resting = False
-            self.release(-change * observation.holding)
 
     def take(self, torque: Vector) -> Vector:
         """Add a torque, and return what of it is past the bound."""

@@ -8,12 +8,14 @@ from svmrl_ros.kernels.snapshot import saved_array
 from svmrl_ros.model.state import Reference
 
 # Cycles a turn. A harmonic drive has twice its ratio, and then twice that.
-CYCLES = np.arange(24, 664, dtype=np.float32)
+CYCLES = np.arange(40, 680, dtype=np.float32)
 # Below this many rad/s, friction hides the ripple.
 SLIDING_SPEED = 0.03
 # A line counts once its power is this many times the median of those about it. The highest of so
 # many lines of mere noise has half of that.
 CLEAR = 8.0
+# A sample counts for no more than this many standard deviations.
+OUTLIER = 3.0
 # It is left to the arm's inertia above this many rad/s.
 FASTEST = 200.0
 # Samples between two choices of a joint's line, and the number that are remembered.
@@ -42,8 +44,12 @@ class Ripple:
         pace = np.square(self._rates * motion.velocity * (1 / FASTEST))
         return self._size * np.cos(self._rates * motion.position - self._phase) / (1 + pace * pace)
 
-    def learn(self, sample: Sample, extra: Vector) -> None:
-        """Take in a sample, from whose torque `predict` was taken off."""
+    def learn(self, sample: Sample, felt: Vector) -> None:
+        """Take in a sample, from whose torque `predict` was taken off.
+
+        Args:
+            felt: The torque of its unplanned acceleration, for a motor that hardly feels its link.
+        """
         position, velocity, _ = np.array(sample.motion) * self._inverse_scales
         weight = np.maximum(np.abs(velocity) - SLIDING_SPEED, 0.0) / sample.noise
         if not weight.any():
@@ -53,12 +59,11 @@ class Ripple:
         angle = np.multiply.outer(position.astype(np.float32), CYCLES) + 2 * (lag - np.arctan(lag))
         passed, own = 1 / (1 + lag * lag), (self._joints, self._lines)
         fading = 1 + (CYCLES[self._lines] * velocity / FASTEST) ** 4
-        bound = 3 * np.sqrt(sample.noise)
-        rest = (
-            np.clip(sample.rest + extra, -bound, bound)
-            + self._size * passed[own] * np.cos(angle[own] - self._phase) / fading
-        )
-        weighted = passed * (weight * rest).astype(np.float32)[:, None]
+        given = self._size * passed[own] * np.cos(angle[own] - self._phase) / fading
+        bound = OUTLIER * np.sqrt(sample.noise)
+        rests = np.clip((sample.rest, sample.rest + sample.inertial - felt), -bound, bound) + given
+        slow, fast = (weight * rests).astype(np.float32)[..., None]
+        weighted = passed * (fast + passed * (slow - fast))
         self._sums[0] += weighted * np.cos(angle)
         self._sums[1] += weighted * np.sin(angle)
         self._sums[2] += passed * passed * weight.astype(np.float32)[:, None]

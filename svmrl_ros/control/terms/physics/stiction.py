@@ -13,8 +13,9 @@ from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
 STUCK_SPEED, STUCK_SHARE, SPEED_SECONDS = 0.002, 0.3, 0.01
 # It then gets this many times its stiffness again, and an integral of this many times Λ.
 STIFFENING, RATE = 3.0, 1.2
-# The push fades over this many rad once the joint slides, and over these as its reference turns.
-SLIP, TURN = 1.5e-4, 5e-5
+# Once the joint slides, the push fades over this many rad plus this share of the error. As its
+# reference turns round, it fades over these.
+SLIP, SLIP_SHARE, TURN = 1e-4, 0.5, 5e-5
 # The push may span this many times the friction at rest: from one end to the other, and more.
 REACH = 2.5
 
@@ -82,6 +83,8 @@ class Stiction:
         push = self._push + stuck * (added - change * ((pace > self._stuck_speed) & (added != 0)))
         push = np.minimum(np.maximum(push, -self._reach), self._reach)
         turning = (push * planned < 0) & (speeding * planned > 0)
-        faded = np.abs(travel) * (1 / SLIP) + turning * pace * (seconds / TURN)
+        faded = np.abs(travel) / (
+            SLIP + SLIP_SHARE * np.abs(error) * self._per_rad
+        ) + turning * pace * (seconds / TURN)
         self._push = push * np.exp(-faded * self._per_rad)
         load.take(self._push - push)

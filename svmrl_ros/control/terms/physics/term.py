@@ -16,6 +16,7 @@ from svmrl_ros.model.state import JointState, Reference
 
 # The integral's rate is at least this many 1/s, where only a rotor is in doubt.
 LEAST_LOAD_RATE = 2.5
+SLOWK = 0.4
 # The velocity's lag is fitted to about this many samples, and is at most this many s.
 LAG_MEMORY, MAX_LAG = 1000, 0.02
 # Its prior is worth this sum of squared accelerations, in rad²/s⁴.
@@ -72,15 +73,13 @@ class PhysicalFeedForward(Term):
         pd = self._pd
         if self._steps % self.physics.stride == 0:
             self._set_load_rate(observation)
+            pd.allow_for_rotors(self.physics.rotors(-1.0))
             self._stiction.review(*self.physics.friction())
         self._steps += 1
         self._stiction.integrate(self._load_step * (pd.torque - self._offset), observation, outcome)
         if self._unlearned is not None and not outcome.hurried:
             self._teach_kernel(self._unlearned)
-            self.ripple.learn(
-                self._unlearned,
-                self._unlearned.inertial - pd.gain.dot(self._unlearned.unplanned) / (4 * pd.slope),
-            )
+            self.ripple.learn(self._unlearned, pd.felt_torque(self._unlearned.unplanned))
             self._unlearned = None
         smooth = outcome._replace(command=outcome.command - self._cogging)
         if (sample := self.physics.learn(observation, smooth)) is not None:
@@ -139,7 +138,9 @@ class PhysicalFeedForward(Term):
         """Allow for rotors that are a standard deviation heavier than the model has them."""
         context, likely = self._context, self.physics.rotors(1.0)
         known = context.model.inertia(observation.state.position).diagonal()
-        gain = STABLE_INTEGRAL * self._pd.gain.diagonal()
+        gain = (
+            STABLE_INTEGRAL * self._pd.gain.diagonal() * (1 + SLOWK * self._pd.schedule.slow_shares)
+        )
         rate = np.minimum(gain / known, np.maximum(gain / (known + likely), LEAST_LOAD_RATE))
         rate = np.minimum(rate, INTEGRAL_SHARE * self._pd.slope)
         self._load_step = context.settings.feedforward.observer_speed * context.period * rate

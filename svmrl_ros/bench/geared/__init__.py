@@ -14,7 +14,7 @@ from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
 from svmrl_ros.recording.page import Page, cell_text
 from svmrl_ros.recording.run_folder import REPORT_NAME
 
-OURS = {"controller": "krls_ff", "pd.tuning": True, "feedforward.physics": True}
+OURS = {"controller": "krls_ff"}
 CONTROLLERS = ("krls_ff", *RIVALS)
 # A CAN bus carries no more, in Hz.
 CAN_RATE = 250.0

@@ -31,7 +31,7 @@ STICKING_SPEED = 0.2
 # A higher gain may add this share of the torque limit to the feedback in one turn.
 BUMP_SHARE = 0.03
 # The sensor's noise may become this share of the torque limit, RMS.
-NOISE_SHARE = 0.02
+NOISE_SHARE = 0.03
 # A joint is tuned after this many samples or s, and remembers about this share of them.
 SAMPLES, SECONDS, MEMORY = 2000, 8.0, 0.75
 
@@ -69,18 +69,9 @@ class GainTuner(Term):
         self._dither, self._ceiling = np.zeros(count), np.full(count, np.finfo(float).max)
         # Torque, velocity and whether they count, since each joint last had its turn.
         self._signals = np.zeros((order + self._round, 3, count))
-        self._started = False
-        self._search(np.zeros(count, dtype=bool))
-        if context.settings.pd.tuning:
-            self.start_afresh()
+        self._pd.schedule.adopt(np.array((np.zeros(count), 1 / self._pd.safe_levels)))
+        self._search(np.ones(count, dtype=bool))
         self.reset()
-
-    def start_afresh(self) -> None:
-        """Go down to the safe levels and tune every joint, unless that has been done before."""
-        if not self._started:
-            self._started, levels = True, self._pd.safe_levels
-            self._pd.schedule.adopt(np.array((0 * levels, 1 / levels)))
-            self._search(np.ones(len(levels), dtype=bool))
 
     def search_below(self, joint: int, ceiling: float) -> None:
         """Tune a joint afresh, because it has oscillated at a level above this one."""
@@ -141,7 +132,6 @@ class GainTuner(Term):
         for fit, own, (samples, weight) in zip(self._fits, sums, counts, strict=True):
             fit.sums, fit.samples, fit.weight = own.copy(), int(samples), weight
         self._search(searching.copy())
-        self._started = True
         self.reset()
 
     def _search(self, joints: NDArray[np.bool_]) -> None:

@@ -26,8 +26,6 @@ PLANNED_STEPS = 100
 # A gain is lowered to this share. If a tool or a hand shakes the arm, that never helps, so it stops
 # at the second share of the gain that is safe on both a rigid and a geared arm.
 LOWER, LOWEST = 0.6, 0.2
-# A violent oscillation at this many times the safe level shows that the arm is not rigid.
-MUCH_TOO_HIGH = 4.0
 # A joint is to blame if its feedback has this share of the highest power of any.
 LEAST_BLAME = 0.25
 # It is never tuned back above this share of what oscillated. What follows within this many s is the
@@ -129,8 +127,6 @@ class OscillationWatch:
             if swings.violent >= VIOLENT_SWINGS or self._time > self._episodes[joint][0]:
                 lowered = min(lowered, pd.safe_levels[joint])
             self._tuner.search_below(joint, self._episodes[joint][1])
-            if swings.violent >= VIOLENT_SWINGS and level > MUCH_TOO_HIGH * pd.safe_levels[joint]:
-                self._tuner.start_afresh()
         pd.schedule.set_level(joint, min(max(lowered, lowest), pd.schedule.levels[joint]))
         swings.count, swings.violent, swings.began = 0, 0, swings.turned
         self._found[pd.joints.names[joint]] = frequency

@@ -31,10 +31,10 @@ LOAD_RATE = 0.25
 STABLE_INTEGRAL = 0.25
 # A gain of this many s/rad times the torque limit is stable even on the lightest geared rotors.
 SAFE_GAIN = 0.1
-# With tuning, Λ is this many rad over a slow bus's delay, which is two periods and this many s.
-TUNED_LAG, BUS_SECONDS = 0.225, 0.005
+# With tuning, Λ is this many rad over a slow bus's delay, which is these periods and s.
+TUNED_LAG, BUS_PERIODS, BUS_SECONDS = 0.19, 2.6, 0.0024
 # The corner of the velocities' filter is then this many times Λ.
-FILTER_CORNER = 20.0
+FILTER_CORNER = 21.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class PdSettings(Settings):
 
     bandwidth: float = setting(
         0.0,
-        "w in τ = M(q)(w²e + 2wė). 0 means a tenth of the rate, and at most 50.",
+        "w in τ = M(q)(w²e + 2wė). 0: the gains are found from the arm's motion.",
         unit="rad/s",
         minimum=0.0,
         maximum=1000.0,
@@ -52,9 +52,6 @@ class PdSettings(Settings):
         (), "Kv in τ = Kv(ė + Λe), in place of the bandwidth.", unit="Nm s/rad", above=0.0
     )
     slope: tuple[float, ...] = setting((), "Λ, which goes with the gain.", unit="1/s", above=0.0)
-    tuning: bool = setting(
-        False, "Start on gains that are safe on a geared arm, and find the best ones in motion."
-    )
     integral_rate: float = setting(
         2.5, "The integral term grows by this times the PD torque.", unit="1/s", minimum=0.0
     )
@@ -65,8 +62,6 @@ class PdSettings(Settings):
             raise SettingError("gain", "give both gain and slope, or neither.")
         if self.gain and self.bandwidth:
             raise SettingError("bandwidth", "it has no effect while gain and slope are given.")
-        if self.tuning and not self.automatic:
-            raise SettingError("tuning", "gains that you set are left alone. Take out either.")
 
     @property
     def automatic(self) -> bool:
@@ -80,6 +75,9 @@ class ProportionalDerivative(Term):
     Without given gains, Kv = 2w M(q) and Λ = w/2, so that every joint of any arm answers like a
     critically damped spring of frequency w. A joint with a cap gets further damping below the
     frequency Λ, from the error's rate through a low-pass filter. See `GainSchedule`.
+
+    Args:
+        tuned: A `GainTuner` will set the floors and caps.
 
     Attributes:
         gain: Kv in Nm s/rad, for the coming step.
@@ -96,17 +94,20 @@ class ProportionalDerivative(Term):
         mean_weight: The weight that the last step had in that mean.
     """
 
-    def __init__(self, settings: PdSettings, joints: Joints, model: ArmModel) -> None:
+    def __init__(
+        self, settings: PdSettings, joints: Joints, model: ArmModel, tuned: bool = False
+    ) -> None:
         super().__init__(joints)
         self._bandwidth = settings.bandwidth or min(0.1 / joints.period, MAX_DEFAULT_BANDWIDTH)
         self._model = None if settings.gain else model
         self.gain: Matrix = np.diag(per_joint("pd.gain", settings.gain or (0.0,), joints.names))
         slope = self._bandwidth / 2
-        if settings.tuning:
-            slope = min(TUNED_LAG / (2 * joints.period + BUS_SECONDS), MAX_DEFAULT_BANDWIDTH / 2)
+        self.filter: VelocityFilter | None = None
+        if tuned:
+            delay = BUS_PERIODS * joints.period + BUS_SECONDS
+            slope = min(TUNED_LAG / delay, MAX_DEFAULT_BANDWIDTH / 2)
             self._bandwidth = MAX_CROSSOVER * slope / 2
-        corner, count = FILTER_CORNER * slope, len(joints.names)
-        self.filter = VelocityFilter(corner, joints.period, count) if settings.tuning else None
+            self.filter = VelocityFilter(FILTER_CORNER * slope, joints.period, len(joints.names))
         self.slope = per_joint("pd.slope", settings.slope or (slope,), joints.names)
         rigid = 2 * self._bandwidth * model.inertia(np.clip(0.0, model.lower, model.upper))
         self.gain, self.rigid_levels = self.gain if settings.gain else rigid, rigid.diagonal()

@@ -46,7 +46,8 @@ class TorqueSum:
     ) -> None:
         bounds = limits.torque, limits.torque_rate, limits.learned
         joints = Joints(model.joints, 1 / settings.rate, settings.delay, *bounds)
-        self.pd = ProportionalDerivative(settings.pd, joints, model)
+        tuned = settings.pd.automatic and limits.enforced
+        self.pd = ProportionalDerivative(settings.pd, joints, model, tuned)
         self.model = ModelTorque(joints, model, settings.model_use, settings.driver_adds_gravity)
         # The plant draws from (1, episode), so neither side's draws depend on the other's.
         rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0,)))
@@ -62,7 +63,7 @@ class TorqueSum:
             name: resolve_name(f"{__package__}.{factory}")(context)
             for name, factory in settings.recipe.terms.items()
         }
-        self.tuner = GainTuner(context) if settings.pd.automatic and limits.enforced else None
+        self.tuner = GainTuner(context) if tuned else None
         added |= {"tuning": self.tuner} if self.tuner else {}
         self.hold = Hold(context)
         self.by_name: dict[str, Term] = {"pd": self.pd, "model": self.model, "hold": self.hold}
@@ -152,7 +153,7 @@ class TorqueSum:
         snapshot: Snapshot = {}
         for name, term in self._stored.items():
             snapshot |= nested(name, term.export_state())
-        if self.tuner and self.pd.schedule.parameters.any():
+        if self.tuner:
             gains = self.tuner.export_state() | {"schedule": self.pd.schedule.parameters}
             snapshot |= nested("gains", gains | {"period": np.array(self.context.period)})
         return snapshot

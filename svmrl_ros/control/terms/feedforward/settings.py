@@ -9,9 +9,6 @@ from svmrl_ros.settings import Settings, setting
 class FeedForwardSettings(Settings):
     """How the feed-forward learns. The defaults suit every arm that was tried."""
 
-    physics: bool = setting(
-        False, "Learn masses, friction and rotors first, and leave only the rest to the kernel."
-    )
     dictionary_size: int = setting(
         300, "The most entries that the kernel model keeps.", minimum=1, maximum=1000
     )

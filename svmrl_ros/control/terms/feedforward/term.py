@@ -45,8 +45,7 @@ STUCK_ERROR = 0.5
 
 def learned_feedforward(context: TermContext) -> Term:
     """Return the learner that the settings ask for. Physics needs the whole URDF."""
-    settings = context.settings
-    physics = settings.feedforward.physics and settings.model_use == "full"
+    physics = context.settings.model_use == "full"
     return PhysicalFeedForward(context) if physics else LearnedFeedForward(context)
 
 
@@ -141,8 +140,7 @@ class LearnedFeedForward(Term):
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         if part("physics", snapshot):
             raise InputError(
-                "it was learned with feedforward.physics and the whole URDF. "
-                "Use the config.yaml that was written with it."
+                "it was learned with the whole URDF. Set model to full, or leave out --load."
             )
         self._dynamics.restore_state(part("dynamics", snapshot))
         self._observer.restore_state(part("observer", snapshot))

@@ -42,6 +42,7 @@ class PhysicalFeatures:
     Attributes:
         prior: The covariance of θ.
         load_variances: The part of its diagonal that a new payload or a push brings back.
+        static: The parameters that carry weight.
     """
 
     def __init__(self, model: ArmModel, max_torque: Vector, textbook: bool = False) -> None:
@@ -54,6 +55,10 @@ class PhysicalFeatures:
         self.prior += np.diag(self.load_variances)
         offsets = self.own_columns("offset")
         self.load_variances[offsets] = self.prior.diagonal()[offsets]
+        static = ("offset",) if textbook else ("offset", "torque constant")
+        self.static = np.arange(len(self.prior)) < self._split
+        for name in static:
+            self.static[self.own_columns(name)] = True
         self._own = np.ones((len(own), count))
         rows = np.tile(np.arange(count), len(own))
         self._own_places = rows, self._split + np.arange(own.size)

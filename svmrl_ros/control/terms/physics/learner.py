@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmrl_ros.arrays import Vector
+from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.terms.physics.features import PhysicalFeatures
 from svmrl_ros.control.terms.physics.model import PhysicalModel
 from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
@@ -120,7 +120,7 @@ class PhysicsLearner:
         self._steps = 0
         return self._sample()
 
-    def rotors(self, deviations: float) -> Vector:
+    def rotors(self, deviations: float | Matrix) -> Vector:
         """Return the rotors' learned inertia in kg m², plus some standard deviations."""
         fit, columns = self.model.fit, self._features.own_columns("rotor")
         spread = np.sqrt(np.maximum(fit.covariance.diagonal()[columns], 0.0))

@@ -60,6 +60,13 @@ class PhysicalModel:
         """Allow for another payload, or a push."""
         self.fit.covariance += np.diag(self.features.load_variances)
 
+    def forget_loads(self) -> None:
+        """Go back to the URDF's masses, and keep friction and rotors."""
+        fit, kept = self.fit, ~self.features.static
+        fit.mean = fit.mean * kept
+        fit.covariance = np.where(np.outer(kept, kept), fit.covariance, fit.prior)
+        self.noise = (FIRST_NOISE / LEAST_NOISE) ** 2 * self._least
+
     def export_state(self) -> Snapshot:
         """Return a copy of all that was learned."""
         statistics = {"noise": self.noise.copy(), "samples": np.array(self._samples)}

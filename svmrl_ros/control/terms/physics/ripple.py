@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmrl_ros.arrays import Snapshot, Vector
-from svmrl_ros.control.terms.physics.learner import FILTER_SECONDS, Sample
+from svmrl_ros.control.terms.physics.learner import FILTER_SECONDS, SAMPLE_SECONDS, Sample
 from svmrl_ros.kernels.snapshot import saved_array
 from svmrl_ros.model.state import Reference
 
@@ -16,6 +16,8 @@ SLIDING_SPEED = 0.03
 CLEAR = 8.0
 # A sample counts for no more than this many standard deviations.
 OUTLIER = 3.0
+# It is at most this share of the torque limit, and needs this many rad of travel as evidence.
+LARGEST_SHARE, LEAST_TRAVEL = 0.02, 0.5
 # It is left to the arm's inertia above this many rad/s.
 FASTEST = 200.0
 # Samples between two choices of a joint's line, and the number that are remembered.
@@ -29,12 +31,13 @@ class Ripple:
     joint's position (Lomb, 1976).
     """
 
-    def __init__(self, scales: Vector) -> None:
+    def __init__(self, scales: Vector, max_torque: Vector) -> None:
+        self._largest = LARGEST_SHARE * max_torque
         self._inverse_scales, self._joints = 1 / scales, np.arange(len(scales))
         # The rest times the cosine and the sine, and the sum of their squares.
         self._sums = np.zeros((3, len(scales), len(CYCLES)), np.float32)
         self._lines = np.zeros(len(scales), np.intp)
-        self._size, self._phase, self._rates = np.zeros((3, len(scales)))
+        self._size, self._phase, self._rates, self._travel = np.zeros((4, len(scales)))
         self._samples, self._nothing, self._found = 0, 0 * scales, False
 
     def predict(self, motion: Reference) -> Vector:
@@ -68,21 +71,23 @@ class Ripple:
         self._sums[1] += weighted * np.sin(angle)
         self._sums[2] += passed * passed * weight.astype(np.float32)[:, None]
         self._samples += 1
+        self._travel += SAMPLE_SECONDS * np.abs(velocity)
         for joint in self._joints[self._samples % CHOICE_SAMPLES :: CHOICE_SAMPLES]:
             self._sums[:, joint] *= 1 - CHOICE_SAMPLES / MEMORY
             self._choose(joint)
 
     def export_state(self) -> Snapshot:
         """Return a copy of the evidence, and of what was made of it."""
-        lines = np.array((self._lines, self._size, self._phase))
+        lines = np.array((self._lines, self._size, self._phase, self._travel))
         return {"sums": self._sums.copy(), "lines": lines, "samples": np.array(self._samples)}
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         sums = saved_array(snapshot, "sums", self._sums.shape, np.floating)
-        lines, size, phase = saved_array(snapshot, "lines", (3, len(self._joints))).copy()
+        lines, size, phase, travel = saved_array(snapshot, "lines", (4, len(self._joints))).copy()
         self._samples = int(saved_array(snapshot, "samples", (), np.integer, above=-1))
         self._sums, self._size, self._phase = sums.astype(np.float32), size, phase
+        self._travel = travel
         self._lines = np.clip(lines, 0, len(CYCLES) - 1).astype(np.intp)
         self._adopt()
 
@@ -93,7 +98,8 @@ class Ripple:
         about = np.sort(power[line // 2 : 2 * line + 100])
         share = 1 - (CLEAR * about[len(about) // 2] / power[line]) ** 2 if power[line] else 0.0
         size = 2 * np.hypot(cosine[line], sine[line]) / max(squares[line], 1e-20)
-        self._size[joint] = max(share, 0.0) * size
+        seen = self._travel[joint] > LEAST_TRAVEL
+        self._size[joint] = seen * min(max(share, 0.0) * size, self._largest[joint])
         self._phase[joint] = np.arctan2(sine[line], cosine[line])
         self._adopt()
 

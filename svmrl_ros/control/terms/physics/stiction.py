@@ -33,6 +33,7 @@ class Stiction:
 
     def __init__(self, context: TermContext, load: SteadyLoad) -> None:
         self._pd, self._load, self._period = context.pd, load, context.period
+        self._speed_share = context.settings.feedforward.observer_speed
         self._per_rad = 1 / context.model.scales
         self._stuck_speed = STUCK_SPEED * context.model.scales
         self._reach = self._breakaway = self._damping = self._stiffness = 0 * self._per_rad
@@ -47,7 +48,7 @@ class Stiction:
         """Take in the most that friction may be at rest, and how far it then falls, in Nm."""
         pd = self._pd
         self._reach, self._breakaway = REACH * friction, breakaway
-        self._stiffness = pd.gain.diagonal() * pd.slope
+        self._stiffness = self._speed_share * pd.gain.diagonal() * pd.slope
         self._damping = pd.schedule.shares / np.linalg.inv(pd.gain).diagonal()
 
     def damp(self, observation: Observation, direction: Vector) -> Vector:

@@ -1,5 +1,8 @@
 """The feed-forward that learns physics first, and leaves only the rest to a kernel."""
 
+from collections import deque
+from collections.abc import Callable
+
 import numpy as np
 
 from svmrl_ros.arrays import Snapshot, Vector
@@ -9,6 +12,7 @@ from svmrl_ros.control.terms.feedforward.dynamics import DynamicsModel
 from svmrl_ros.control.terms.physics.learner import PhysicsLearner, Sample
 from svmrl_ros.control.terms.physics.ripple import Ripple
 from svmrl_ros.control.terms.physics.stiction import Stiction
+from svmrl_ros.control.terms.physics.validity import ValidityCheck
 from svmrl_ros.control.terms.steady_load import SteadyLoad
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
 from svmrl_ros.kernels.snapshot import nested, part, saved_array
@@ -16,7 +20,8 @@ from svmrl_ros.model.state import JointState, Reference
 
 # The integral's rate is at least this many 1/s, where only a rotor is in doubt.
 LEAST_LOAD_RATE = 2.5
-SLOWK = 0.4
+# It counts on this share of the further damping that a capped joint has.
+SLOW_DAMPING_SHARE = 0.4
 # The velocity's lag is fitted to about this many samples, and is at most this many s.
 LAG_MEMORY, MAX_LAG = 1000, 0.02
 # Its prior is worth this sum of squared accelerations, in rad²/s⁴.
@@ -26,42 +31,42 @@ TYPICAL_REST = 0.005
 
 
 class PhysicalFeedForward(Term):
-    """τ = Φθ + f + b − T Kv q̈_d. **Ours.**
+    """τ = Φθ + r + f + b + d − T Kv q̈_d. **Ours.**
 
-    Φθ is the physical model, and f a Gaussian process of what that leaves. b is the integral of the
-    PD torque, at a rate that suits each joint's gain and inertia. T is the time by which the
-    measured velocities lag, which the PD loop would take for an error whenever the arm speeds up.
+    Φθ is the physical model, r the `Ripple`, and f a Gaussian process of what those leave. b is the
+    integral of the PD torque, at a rate that suits each joint's gain and inertia, and d the damping
+    of `Stiction`. T is the time by which the measured velocities lag, which the PD loop would take
+    for an error whenever the arm speeds up.
     """
 
     def __init__(self, context: TermContext) -> None:
         super().__init__(context)
-        settings, scales = context.settings.feedforward, context.model.scales
-        self._context, self._pd = context, context.pd
-        self.physics = PhysicsLearner(context)
-        self._kernel = DynamicsModel(settings, scales, self.physics.period)
+        self._context, self._pd, scales = context, context.pd, context.model.scales
+        self.physics, self.ripple = PhysicsLearner(context), Ripple(scales, context.max_torque)
+        self._kernel = self._new_kernel()
         self._load = SteadyLoad(context, scales)
-        self.ripple, self._stiction = Ripple(scales), Stiction(context, self._load)
-        self._lag_sums = np.zeros(2)
-        self._lag = 0.0
-        self._offset = self._cogging = self._prepared = self.torque
+        self._stiction, self._validity = Stiction(context, self._load), ValidityCheck(context)
+        self._lag_sums, self._lag = np.zeros(2), 0.0
+        self._offset = self._cogging = self._learned = self._prepared = self.torque
         self.reset()
 
     def reset(self) -> None:
         """Forget the recent steps and the load, and keep what is learned."""
-        self.physics.reset()
+        for piece in (self.physics, self._stiction, self._validity):
+            piece.reset()
         self._load.clear()
-        self._stiction.reset()
         self._steps = 0
-        self._unlearned: Sample | None = None
+        self._pending_updates: deque[Callable[[], None]] = deque(maxlen=2)
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
-        """Evaluate both models on the reference."""
+        """Evaluate the models on the reference."""
         physics = self.physics
         physics.prepare(ahead)
         self._offset = self._pd.gain.dot(self._lag * ahead.acceleration)
         self._cogging = self.ripple.predict(ahead)
-        learned = physics.torque + self._cogging + self._kernel.predict(ahead, physics.direction)
-        self.torque = self._prepared = learned + self._load.torque - self._offset
+        self._learned = physics.torque + self._kernel.predict(ahead, physics.direction)
+        self._prepared = self._learned + self._cogging + self._load.torque - self._offset
+        self.torque = self._prepared = self._prepared + self._validity.torque
 
     def act(self, observation: Observation) -> Vector:
         """Add the damping of slow joints."""
@@ -70,23 +75,30 @@ class PhysicalFeedForward(Term):
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Take in the step. The models learn in different steps, where the rate allows."""
-        pd = self._pd
-        if self._steps % self.physics.stride == 0:
-            self._set_load_rate(observation)
-            pd.allow_for_rotors(self.physics.rotors(-1.0))
-            self._stiction.review(*self.physics.friction())
+        pd, stride = self._pd, self.physics.stride
+        if self._steps % stride == 0:
+            self._review(observation)
         self._steps += 1
-        self._stiction.integrate(self._load_step * (pd.torque - self._offset), observation, outcome)
-        if self._unlearned is not None and not outcome.hurried:
-            self._teach_kernel(self._unlearned)
-            self.ripple.learn(self._unlearned, pd.felt_torque(self._unlearned.unplanned))
-            self._unlearned = None
+        # This is the PD torque, unless some of ours was withheld. Then b must not wind up.
+        missing = outcome.command - self._context.model_torque.torque - self.torque - self._offset
+        self._stiction.integrate(self._load_step * missing, observation, outcome)
+        if self._validity.refuted(self._learned, self._rotors, observation, outcome):
+            self.physics.model.forget_loads()
+            self._kernel = self._new_kernel()
+            self._load.release(-self._learned)
+        while self._pending_updates and not outcome.hurried:
+            self._pending_updates.popleft()()
+            if stride > 2:
+                break
         smooth = outcome._replace(command=outcome.command - self._cogging)
         if (sample := self.physics.learn(observation, smooth)) is not None:
             self._load.release(sample.change)
             if sample.whole:
                 self._follow_lag(sample)
-                self._unlearned = sample
+                self._pending_updates += (
+                    lambda: self._teach_kernel(sample),
+                    lambda: self.ripple.learn(sample, pd.felt_torque(sample.unplanned)),
+                )
 
     def take_load(self, torque: Vector) -> Vector:
         """Leave the torque to the integral, if that is switched on."""
@@ -119,7 +131,7 @@ class PhysicalFeedForward(Term):
         """Take over what a kernel learned without physics, from its answers at its entries."""
         context, model = self._context, self.physics.model
         settings, scales = context.settings.feedforward, context.model.scales
-        teacher = DynamicsModel(settings, scales, self.physics.period)
+        teacher = self._new_kernel()
         teacher.restore_state(snapshot)
         samples = []
         for motion in teacher.motions():
@@ -134,15 +146,23 @@ class PhysicalFeedForward(Term):
             rest = torque - features.dot(model.fit.mean)
             self._kernel.update(self._kernel.forecast(motion, direction), rest, 0.0)
 
-    def _set_load_rate(self, observation: Observation) -> None:
-        """Allow for rotors that are a standard deviation heavier than the model has them."""
-        context, likely = self._context, self.physics.rotors(1.0)
-        known = context.model.inertia(observation.state.position).diagonal()
-        gain = (
-            STABLE_INTEGRAL * self._pd.gain.diagonal() * (1 + SLOWK * self._pd.schedule.slow_shares)
+    def _new_kernel(self) -> DynamicsModel:
+        context = self._context
+        return DynamicsModel(
+            context.settings.feedforward, context.model.scales, self.physics.period
         )
-        rate = np.minimum(gain / known, np.maximum(gain / (known + likely), LEAST_LOAD_RATE))
-        rate = np.minimum(rate, INTEGRAL_SHARE * self._pd.slope)
+
+    def _review(self, observation: Observation) -> None:
+        """Suit the feedback to what is known of friction and rotors, give or take a deviation."""
+        context, pd = self._context, self._pd
+        least, self._rotors, most = self.physics.rotors(np.array([[-1.0], [0.0], [1.0]]))
+        pd.allow_for_rotors(least)
+        self._stiction.review(*self.physics.friction())
+        known = context.model.inertia(observation.state.position).diagonal()
+        damping = pd.gain.diagonal() * (1 + SLOW_DAMPING_SHARE * pd.schedule.slow_shares)
+        gain = STABLE_INTEGRAL * damping
+        rate = np.minimum(gain / known, np.maximum(gain / (known + most), LEAST_LOAD_RATE))
+        rate = np.minimum(rate, INTEGRAL_SHARE * pd.slope)
         self._load_step = context.settings.feedforward.observer_speed * context.period * rate
 
     def _follow_lag(self, sample: Sample) -> None:

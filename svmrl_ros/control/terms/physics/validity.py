@@ -1,0 +1,79 @@
+"""Notices that what was learned belongs to another payload, or to another gravity setting."""
+
+import math
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
+
+# Evidence is weighed over the first time in s, and during the second of motion after a start.
+EVIDENCE_SECONDS, WATCHED_SECONDS = 0.1, 3.0
+# Over less than this many s, a rotor may run ahead of its link.
+LEAST_SECONDS = 0.025
+# The URDF alone must leave less than this share of the error that the learned model leaves.
+BETTER = 0.6
+# That error must be above this share of the torque limit, and this many rad/s of the arm's speed.
+LEAST_SHARE, LEAST_SPEED = 0.03, 0.01
+
+
+class ValidityCheck:
+    """Holds the learned torque against the one that the arm's momentum shows it to need. **Ours.**
+
+    A model that is sure of itself takes seconds to unlearn a load, and throws the arm meanwhile.
+
+    Attributes:
+        torque: Takes back the impulse that a refuted model has given, in Nm.
+    """
+
+    def __init__(self, context: TermContext) -> None:
+        self._context = context
+        self.reset()
+
+    def reset(self) -> None:
+        """Watch anew, since anything may have been done to the arm."""
+        self._left, self.torque = WATCHED_SECONDS, 0 * self._context.max_torque
+        self._deviation: Vector | None = None
+
+    def refuted(
+        self, learned: Vector, rotors: Vector, observation: Observation, outcome: Outcome
+    ) -> bool:
+        """Take in a step with the learned torque in Nm, and the learned rotors in kg m²."""
+        if self._left < 0:
+            self.torque = math.exp(-self._context.period / LEAST_SECONDS) * self.torque
+        if self._left <= 0 or not outcome.trusted:
+            self._deviation = None
+            return False
+        context, deviation = (
+            self._context,
+            observation.state.velocity - observation.reference.velocity,
+        )
+        if self._deviation is None:
+            self._deviation, self._impulses, self._span = (
+                deviation,
+                np.zeros((2, len(learned))),
+                0.0,
+            )
+        seconds = outcome.steps * context.period
+        self._left = max(self._left - seconds * outcome.driven, 0.0)
+        kept = math.exp(-seconds / EVIDENCE_SECONDS)
+        self._deviation = deviation + kept * (self._deviation - deviation)
+        torques = np.array((outcome.command - context.model_torque.torque, learned))
+        self._impulses, self._span = (
+            kept * self._impulses + seconds * torques,
+            kept * self._span + seconds,
+        )
+        if self._span < LEAST_SECONDS or not np.count_nonzero(deviation):
+            return False
+        inertia, gained = (
+            context.model.inertia(observation.state.position),
+            deviation - self._deviation,
+        )
+        needed = self._impulses[0] - inertia.dot(gained) - rotors * gained
+        wrong = needed - self._impulses[1]
+        least = LEAST_SHARE * self._span * context.max_torque
+        least += LEAST_SPEED * context.model.scales * (inertia.diagonal() + rotors)
+        with_model, without = np.square(np.array((wrong, needed)) / least).sum(axis=1).tolist()
+        if refuted := with_model > 1 and without < BETTER**2 * with_model:
+            self._left, self.torque = -1.0, self._impulses[0] / -LEAST_SECONDS
+        return bool(refuted)

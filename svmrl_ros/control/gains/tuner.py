@@ -107,7 +107,8 @@ class GainTuner(Term):
             return
         following = self._add_sample(observation)
         self._signs = np.where(self._rng.random(len(own)) < FLIP_CHANCE, -self._signs, self._signs)
-        for joint in np.flatnonzero(self.searching & (self._turns == self._turn % self._round)):
+        due = self.searching & (self._turns == self._turn % self._round) & (not outcome.hurried)
+        for joint in np.flatnonzero(due):
             self._adjust(int(joint), following[joint], abs(surplus[joint]))
         size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)

@@ -97,18 +97,21 @@ class OscillationWatch:
         self._time += seconds
         swings = np.array((observation.sliding_error, self._pd.demand)) - self._mean
         self._mean += self._weight * swings
-        (swing, torque), gain = swings, self._pd.gain.diagonal()
-        # Two joints on one axis may swing against each other on next to no torque.
-        felt = np.minimum(gain, np.abs(torque) / (np.abs(swing) + 1e-12))
-        per_speed = np.maximum(felt / self._least_torque, self._per_speed)
+        swing, gain = swings[0], self._pd.gain.diagonal()
+        per_speed = np.maximum(gain / self._least_torque, self._per_speed)
         for joint, height in enumerate((swing * per_speed).tolist()):
-            if abs(height) > 1:
+            # Two joints on one axis may swing against each other on next to no torque.
+            if abs(height) > 1 and (size := self._felt(joint, swings[:, joint], height)) > 1:
                 series = self._swings[joint]
                 series.planned.append(observation.reference.acceleration[joint])
-                if frequency := series.follow(self._time, height, seconds):
-                    self._blame(
-                        joint, frequency, np.maximum(gain / self._least_torque, self._per_speed)
-                    )
+                if frequency := series.follow(self._time, math.copysign(size, height), seconds):
+                    self._blame(joint, frequency, per_speed)
+
+    def _felt(self, joint: int, swing: Vector, height: float) -> float:
+        """Return the size of a swing, as far as the joint's whole feedback bears it out."""
+        speed, torque = swing
+        by_torque = min(abs(height), abs(torque) / self._least_torque[joint])
+        return float(max(by_torque, abs(speed) * self._per_speed[joint]))
 
     def _blame(self, joint: int, frequency: float, per_speed: Vector) -> None:
         """Lower a joint's gain, unless its reference or a far stronger joint only shakes it."""

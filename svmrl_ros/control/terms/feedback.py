@@ -35,6 +35,8 @@ SAFE_GAIN = 0.1
 TUNED_LAG, BUS_PERIODS, BUS_SECONDS = 0.19, 2.6, 0.0024
 # The corner of the velocities' filter is then this many times Λ.
 FILTER_CORNER = 21.0
+# Tuned gains follow the pose once in this many s.
+POSE_SECONDS = 0.008
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,9 @@ class ProportionalDerivative(Term):
             joints.period, MAX_SAMPLING_LAG / self._frequency
         )
         self.mean = self.demand = self._slow_error = self.torque
-        self._slow_damping = 0 * self.gain
+        self._slow_damping = self._scheduled = 0 * self.gain
+        self._scheduled_share = 1.0
+        self._pose_age = self._pose_steps = round(POSE_SECONDS / joints.period) if tuned else 0
         self._filtering = self.sliding_error = self.torque
         self.mean_weight, self._lowest = 0.0, -joints.max_torque
         self.bound: tuple[Vector, Vector] | None = None
@@ -146,6 +150,7 @@ class ProportionalDerivative(Term):
     def reset(self) -> None:
         """Start from no error."""
         self.mean = self.demand = self._slow_error = self.torque = np.zeros_like(self.torque)
+        self._pose_age = self._pose_steps
         if self.filter:
             self.filter.settle(self.torque)
 
@@ -184,14 +189,18 @@ class ProportionalDerivative(Term):
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Follow the arm's inertia."""
-        if self._model is not None:
-            self.schedule.follow(2 * self._bandwidth * self._model.inertia(state.position))
-        self.gain = self.schedule.gain if self._share == 1 else self._share * self.schedule.gain
-        if self.schedule.capped:
-            self._filtering = self.schedule.filter_shares
-            # Shaped as Kv is, or it would drive a direction that has little damping.
-            root = np.sqrt(self.schedule.slow_shares * self.slope)
-            self._slow_damping = root[:, None] * self.gain * root
+        schedule = self.schedule
+        if self._model is not None and self._pose_age >= self._pose_steps:
+            schedule.follow(2 * self._bandwidth * self._model.inertia(state.position))
+            self._pose_age = 0
+        if schedule.gain is not self._scheduled or self._share != self._scheduled_share:
+            self._scheduled, self._scheduled_share = schedule.gain, self._share
+            self.gain = schedule.gain if self._share == 1 else self._share * schedule.gain
+            if schedule.capped:
+                self._filtering = schedule.filter_shares
+                # Shaped as Kv is, or it would drive a direction that has little damping.
+                root = np.sqrt(schedule.slow_shares * self.slope)
+                self._slow_damping = root[:, None] * self.gain * root
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
@@ -215,6 +224,7 @@ class ProportionalDerivative(Term):
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Follow the mean. A wild state counts for no more than the torque limit."""
+        self._pose_age += outcome.steps
         if self.filter and outcome.steps == 1 == self._gap_share:
             self.filter.advance()
         elif self.filter:
@@ -224,7 +234,9 @@ class ProportionalDerivative(Term):
         torque = np.minimum(np.maximum(self.torque, self._lowest), self.joints.max_torque)
         self.mean = self.mean + self.mean_weight * (torque - self.mean)
         if self.schedule.capped:
-            weight = -np.expm1(-outcome.steps * self.joints.period * self.slope)
+            weight = -math.expm1(
+                -outcome.steps * self.joints.period * self._share * self._frequency / 2
+            )
             self._slow_error = self._slow_error + weight * (observation.error - self._slow_error)
         else:
             self._slow_error = observation.error

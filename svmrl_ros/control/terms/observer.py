@@ -71,5 +71,6 @@ class AdaptiveObserver(DisturbanceObserver):
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Take in the step."""
         super().learn(observation, outcome)
-        if (sample := self._physics.learn(observation, outcome)) is not None:
+        surplus = outcome.command - self._context.model_torque.torque
+        if (sample := self._physics.learn(observation, outcome, surplus)) is not None:
             self._load.release(sample.change)

@@ -55,14 +55,17 @@ class PhysicsLearner:
     The reference has no noise, and so gives no bias. The command that it needed is the one that
     was sent, less the torque of any acceleration that was not planned.
 
+    Args:
+        steps: How many steps of the control loop each of its own stands for.
+
     Attributes:
         torque: Φθ for the coming step, in Nm.
         direction: Of friction, in that step.
         stride, period: The steps and the seconds between two samples.
     """
 
-    def __init__(self, context: TermContext, textbook: bool = False) -> None:
-        self._context, period = context, context.period
+    def __init__(self, context: TermContext, textbook: bool = False, steps: int = 1) -> None:
+        self._context, period = context, steps * context.period
         self.stride = max(round(SAMPLE_SECONDS / period), 1)
         self._features = PhysicalFeatures(context.model, context.max_torque, textbook)
         memory = context.settings.feedforward.memory
@@ -93,8 +96,12 @@ class PhysicsLearner:
         self._features.fill(self._now, ahead, self.direction, self._context.model_torque.load)
         self.torque = self._now[:, :-_COLUMNS].dot(self.model.fit.mean)
 
-    def learn(self, observation: Observation, outcome: Outcome) -> Sample | None:
-        """Take in a step, and return the sample that it completes, if any."""
+    def learn(self, observation: Observation, outcome: Outcome, surplus: Vector) -> Sample | None:
+        """Take in a step, and return the sample that it completes, if any.
+
+        Args:
+            surplus: The command beyond the URDF's torque, in Nm.
+        """
         self._direction_before, self._place = self.direction, self._ahead.position
         last, self._last = self._last, observation
         seconds = outcome.steps * self._context.period
@@ -103,13 +110,14 @@ class PhysicsLearner:
             self._steps = 0
             return None
         (position, velocity), before = observation.state, last.state
-        gained = np.clip((velocity - before.velocity) / seconds, -WILDEST, WILDEST)
+        planned = observation.reference.velocity - last.reference.velocity
+        gained = (velocity - before.velocity - planned) / seconds
         columns = self._now.T
         columns[MOTION] = self._ahead
         columns[DIRECTION:] = (
             self.direction,
-            outcome.command - self._context.model_torque.torque,
-            gained - observation.reference.acceleration,
+            surplus,
+            np.minimum(np.maximum(gained, -WILDEST), WILDEST),
             np.abs(self._ahead.velocity) < self._stuck_speed,
             (position - before.position) / seconds - (velocity + before.velocity) / 2,
         )

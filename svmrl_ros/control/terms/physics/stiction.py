@@ -16,6 +16,8 @@ STIFFENING, RATE = 3.0, 1.2
 # Once the joint slides, the push fades over this many rad plus this share of the error. As its
 # reference turns round, it fades over these.
 SLIP, SLIP_SHARE, TURN = 1e-4, 0.5, 5e-5
+# A fall of friction below this share of a joint's gain at `BREAKAWAY_SPEED` needs no damping.
+SLIGHT_FALL = 0.02
 # The push may span this many times the friction at rest: from one end to the other, and more.
 REACH = 2.5
 
@@ -29,6 +31,9 @@ class Stiction:
     What an integral gathers while a joint sticks is friction, and no load. Kept, it would throw the
     joint ahead, and hold it back in the next move. So it is gathered quickly, and given back as
     soon as the joint slides or its reference turns round.
+
+    Attributes:
+        slow: Whether any joint needs `damp`.
     """
 
     def __init__(self, context: TermContext, load: SteadyLoad) -> None:
@@ -43,6 +48,7 @@ class Stiction:
         """Forget the recent steps."""
         self._push = self._speed = 0 * self._per_rad
         self._last: Observation | None = None
+        self.slow = False
 
     def review(self, friction: Vector, breakaway: Vector) -> None:
         """Take in the most that friction may be at rest, and how far it then falls, in Nm."""
@@ -51,17 +57,21 @@ class Stiction:
         self._stiffness = self._speed_share * pd.gain.diagonal() * pd.slope
         self._damping = pd.schedule.shares / np.linalg.inv(pd.gain).diagonal()
 
-    def damp(self, observation: Observation, direction: Vector) -> Vector:
+    def prepare(self, planned: Vector, direction: Vector) -> None:
+        """Take in the reference's velocity, and the direction of friction."""
+        self._onward = direction * self._per_rad * (1 / BREAKAWAY_SPEED)
+        near = (planned * self._onward < 3) * self._breakaway * self._per_rad
+        self.slow = bool(np.count_nonzero(near > SLIGHT_FALL * BREAKAWAY_SPEED * self._damping))
+        self._fall = self._breakaway * direction
+
+    def damp(self, observation: Observation) -> Vector:
         """Return the friction at the measured speed less that at the planned one, in Nm."""
         planned = observation.reference.velocity
         behind = self._pd.sliding_error - self._pd.slope * observation.error
-        speeds = np.array((planned - behind, planned)) * (direction * self._per_rad)
-        rise = np.exp(np.square(np.maximum(speeds, 0.0)) * (-1 / BREAKAWAY_SPEED**2))
-        torque, bound = (
-            self._breakaway * direction * (rise[0] - rise[1]),
-            self._damping * abs(behind),
-        )
-        return np.minimum(np.maximum(torque, -bound), bound)
+        speeds = np.maximum(np.array((planned - behind, planned)) * self._onward, 0.0)
+        measured, expected = np.exp(-speeds * speeds)
+        bound = self._damping * np.abs(behind)
+        return np.minimum(np.maximum(self._fall * (measured - expected), -bound), bound)
 
     def integrate(self, change: Vector, observation: Observation, outcome: Outcome) -> None:
         """Add a step's change in Nm to the load, along with the push."""

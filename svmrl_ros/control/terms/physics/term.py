@@ -18,6 +18,9 @@ from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
 from svmrl_ros.kernels.snapshot import nested, part, saved_array
 from svmrl_ros.model.state import JointState, Reference
 
+# A loop whose period is below the first of these, in s, evaluates the models once in the second.
+# Only the ripple and the damping change in between.
+SHORT_PERIOD, TICK_SECONDS = 0.0019, 0.004
 # The integral's rate is at least this many 1/s, where only a rotor is in doubt.
 LEAST_LOAD_RATE = 2.5
 # It counts on this share of the further damping that a capped joint has.
@@ -42,12 +45,14 @@ class PhysicalFeedForward(Term):
     def __init__(self, context: TermContext) -> None:
         super().__init__(context)
         self._context, self._pd, scales = context, context.pd, context.model.scales
-        self.physics, self.ripple = PhysicsLearner(context), Ripple(scales, context.max_torque)
+        self._tick = round(TICK_SECONDS / context.period) if context.period < SHORT_PERIOD else 1
+        self.physics = PhysicsLearner(context, steps=self._tick)
+        self.ripple = Ripple(scales, context.max_torque)
         self._kernel = self._new_kernel()
         self._load = SteadyLoad(context, scales)
         self._stiction, self._validity = Stiction(context, self._load), ValidityCheck(context)
         self._lag_sums, self._lag = np.zeros(2), 0.0
-        self._offset = self._cogging = self._learned = self._prepared = self.torque
+        self._offset = self._cogging = self._learned = self._held = self._prepared = self.torque
         self.reset()
 
     def reset(self) -> None:
@@ -55,49 +60,67 @@ class PhysicalFeedForward(Term):
         for piece in (self.physics, self._stiction, self._validity):
             piece.reset()
         self._load.clear()
-        self._steps = 0
-        self._pending_updates: deque[Callable[[], None]] = deque(maxlen=2)
+        self._ticks = 0
+        # The steps since the last tick, each with its command beyond the URDF's, and our torques.
+        self._steps: list[tuple[Outcome, tuple[Vector, Vector, Vector]]] = []
+        self._pending_updates: deque[Callable[[], None]] = deque(maxlen=3)
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
-        """Evaluate the models on the reference."""
-        physics = self.physics
-        physics.prepare(ahead)
-        self._offset = self._pd.gain.dot(self._lag * ahead.acceleration)
+        """Evaluate the models on the reference, at the middle of the time for which they hold."""
+        if not self._steps:
+            lead, physics = (self._tick - 1) * self.joints.period / 2, self.physics
+            position, velocity, acceleration = ahead
+            middle = Reference(
+                position + lead * velocity, velocity + lead * acceleration, acceleration
+            )
+            physics.prepare(middle)
+            self._offset = self._pd.gain.dot(self._lag * acceleration)
+            self._learned = physics.torque + self._kernel.predict(middle, physics.direction)
+            self._held = self._learned + self._load.torque + self._validity.torque - self._offset
+            self._stiction.prepare(velocity, physics.direction)
         self._cogging = self.ripple.predict(ahead)
-        self._learned = physics.torque + self._kernel.predict(ahead, physics.direction)
-        self._prepared = self._learned + self._cogging + self._load.torque - self._offset
-        self.torque = self._prepared = self._prepared + self._validity.torque
+        self.torque = self._prepared = self._held + self._cogging
 
     def act(self, observation: Observation) -> Vector:
         """Add the damping of slow joints."""
-        self.torque = self._prepared + self._stiction.damp(observation, self.physics.direction)
+        if self._stiction.slow:
+            self.torque = self._prepared + self._stiction.damp(observation)
         return self.torque
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
-        """Take in the step. The models learn in different steps, where the rate allows."""
-        pd, stride = self._pd, self.physics.stride
-        if self._steps % stride == 0:
+        """Take in the step. The costly updates fall on different steps, where the rate allows."""
+        surplus = outcome.command - self._context.model_torque.torque
+        self._steps.append((outcome, (surplus, self._cogging, self.torque)))
+        if len(self._steps) >= self._tick or outcome.steps > 1:
+            self._end_tick(observation, outcome)
+        if self._pending_updates and not outcome.hurried and (self._steps or self._tick == 1):
+            self._pending_updates.popleft()()
+        while self._pending_updates and self.physics.stride < 3:
+            self._pending_updates.popleft()()
+
+    def _end_tick(self, observation: Observation, last: Outcome) -> None:
+        outcomes, torques = zip(*self._steps, strict=True)
+        self._steps = []
+        _, driven, _, steps, trusted = zip(*outcomes, strict=True)
+        outcome = Outcome(last.command, all(driven), last.hurried, sum(steps), all(trusted))
+        surplus, cogging, ours = np.add.reduce(torques) / len(torques)
+        if self._ticks % self.physics.stride == 0:
             self._review(observation)
-        self._steps += 1
+        self._ticks += 1
         # This is the PD torque, unless some of ours was withheld. Then b must not wind up.
-        missing = outcome.command - self._context.model_torque.torque - self.torque - self._offset
-        self._stiction.integrate(self._load_step * missing, observation, outcome)
-        if self._validity.refuted(self._learned, self._rotors, observation, outcome):
+        missing = surplus - ours - self._offset
+        self._stiction.integrate(len(torques) * self._load_step * missing, observation, outcome)
+        if self._validity.refuted((surplus, self._learned), self._rotors, observation, outcome):
             self.physics.model.forget_loads()
             self._kernel = self._new_kernel()
             self._load.release(-self._learned)
-        while self._pending_updates and not outcome.hurried:
-            self._pending_updates.popleft()()
-            if stride > 2:
-                break
-        smooth = outcome._replace(command=outcome.command - self._cogging)
-        if (sample := self.physics.learn(observation, smooth)) is not None:
+        if (sample := self.physics.learn(observation, outcome, surplus - cogging)) is not None:
             self._load.release(sample.change)
             if sample.whole:
-                self._follow_lag(sample)
                 self._pending_updates += (
+                    lambda: self._follow_lag(sample),
                     lambda: self._teach_kernel(sample),
-                    lambda: self.ripple.learn(sample, pd.felt_torque(sample.unplanned)),
+                    lambda: self.ripple.learn(sample, self._pd.felt_torque(sample.unplanned)),
                 )
 
     def take_load(self, torque: Vector) -> Vector:

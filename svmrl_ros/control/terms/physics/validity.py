@@ -36,11 +36,21 @@ class ValidityCheck:
         self._deviation: Vector | None = None
 
     def refuted(
-        self, learned: Vector, rotors: Vector, observation: Observation, outcome: Outcome
+        self,
+        torques: tuple[Vector, Vector],
+        rotors: Vector,
+        observation: Observation,
+        outcome: Outcome,
     ) -> bool:
-        """Take in a step with the learned torque in Nm, and the learned rotors in kg m²."""
+        """Take in a step.
+
+        Args:
+            torques: The command beyond the URDF's torque, and what the model asked for, in Nm.
+            rotors: As learned, in kg m².
+        """
+        seconds = outcome.steps * self._context.period
         if self._left < 0:
-            self.torque = math.exp(-self._context.period / LEAST_SECONDS) * self.torque
+            self.torque = math.exp(-seconds / LEAST_SECONDS) * self.torque
         if self._left <= 0 or not outcome.trusted:
             self._deviation = None
             return False
@@ -51,16 +61,14 @@ class ValidityCheck:
         if self._deviation is None:
             self._deviation, self._impulses, self._span = (
                 deviation,
-                np.zeros((2, len(learned))),
+                np.zeros((2, len(rotors))),
                 0.0,
             )
-        seconds = outcome.steps * context.period
         self._left = max(self._left - seconds * outcome.driven, 0.0)
         kept = math.exp(-seconds / EVIDENCE_SECONDS)
         self._deviation = deviation + kept * (self._deviation - deviation)
-        torques = np.array((outcome.command - context.model_torque.torque, learned))
         self._impulses, self._span = (
-            kept * self._impulses + seconds * torques,
+            kept * self._impulses + seconds * np.array(torques),
             kept * self._span + seconds,
         )
         if self._span < LEAST_SECONDS or not np.count_nonzero(deviation):

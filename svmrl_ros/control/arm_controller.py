@@ -380,7 +380,7 @@ class ArmController:
 
     def _fail(self, fault: StopReason, state: JointState) -> None:
         """Brake from where the arm is, since it is no longer where the reference is."""
-        self.terms.supervisor.roll_back()
+        self.terms.roll_back()
         self._stopping.after_fault(self.time, state, fault.cause)
         if fault.cause is not Cause.DISPLACED or self.motions.running:
             self._halt(fault)

@@ -78,6 +78,7 @@ class Timeline:
         self.missed_states += self.steps - 1
         # The driver's time has stood still, as that of a paused simulator does.
         self._paused = broken and self.steps <= PAUSE_STEPS and not sample.jumped
+        pd.lag_suspected = self._states.lag.suspected(sample.time * 1e-9)
         long = gap > pd.harmless_gap + self._period / 2 or (broken and not self._paused)
         if long and self.time - self._gap_at > ISOLATED_GAP_SECONDS:
             # The arm has drifted, so the error must not be corrected all at once.

@@ -70,6 +70,10 @@ class Margin:
         """Return the most that the joint may answer one Nm with, in rad/s, resonances aside."""
         return float(np.median((np.abs(response.mean) + 2 * response.deviation)[self._low]))
 
+    def doubt(self, response: Response) -> float:
+        """Return the response's usual standard deviation, as a share of it."""
+        return float(np.median(response.deviation / (np.abs(response.mean) + 1e-12)))
+
     def clear(self, response: Response) -> bool:
         """Tell whether the joint answers its torque beyond doubt."""
         return bool((np.abs(response.mean) > 3 * response.deviation)[self._low].mean() > 0.5)

@@ -7,6 +7,8 @@ from svmrl_ros.arrays import Matrix, Vector
 
 # A joint whose cap is far below R gets this many times its Kv again at low frequencies.
 SLOW_DAMPING = 2.4
+# A gear stops ringing within the gap between commands that goes with this share of Kv: 30 ms.
+RINGING_SHARE = 0.33
 # A link's inertia, as it is measured, may exceed the URDF's by this share.
 LINK_DOUBT = 0.4
 
@@ -35,24 +37,37 @@ class GainSchedule:
         floor, inverse_cap = parameters
         self._floor = np.diag(floor) if floor.any() else None
         self._root, self.capped = np.sqrt(inverse_cap), bool(inverse_cap.any())
-        self._identity = np.eye(len(floor))
         self.follow(self._rigid)
 
     def follow(self, rigid: Matrix) -> None:
         """Take in R at a new pose."""
         self._rigid = rigid
-        self.gain = gain = rigid if self._floor is None else rigid + self._floor
-        if self.capped:
-            # By Woodbury's identity, which lets a cap be infinite.
-            weighted = self._root[:, None] * gain
-            inner = self._identity + weighted * self._root
-            self.gain = gain - weighted.T.dot(dposv(inner, weighted)[1])
+        self._uncapped = rigid if self._floor is None else rigid + self._floor
+        self.gain = _capped(self._uncapped, self._root) if self.capped else self._uncapped
+
+    def softened(self, share: float, safe_levels: Vector) -> Matrix:
+        """Return a share of Kv for commands that are far apart.
+
+        No cap is lowered past its safe level, or the link would sag. Caps rise once the gaps are so
+        long that a gear's ringing dies out within each.
+        """
+        if not self.capped:
+            return share * self.gain
+        inverse_cap = self.parameters[1]
+        inverse_cap = np.minimum(inverse_cap / share, np.maximum(inverse_cap, 1 / safe_levels))
+        root = np.sqrt(inverse_cap) * min(share / RINGING_SHARE, 1.0)
+        return _capped(share * self._uncapped, root)
 
     @property
     def levels(self) -> Vector:
         """Each joint's Kv at the last pose, if the joints were not coupled."""
         floor, inverse_cap = self.parameters
         return 1 / (1 / (self._rigid.diagonal() + floor) + inverse_cap)
+
+    @property
+    def rigid_levels(self) -> Vector:
+        """Each joint's R at the last pose."""
+        return self._rigid.diagonal()
 
     @property
     def shares(self) -> Vector:
@@ -92,3 +107,9 @@ class GainSchedule:
         floor = max(level - rigid, self.rotor_gains[joint])
         parameters[:, joint] = floor, (1 / level - 1 / (rigid + floor)) * (floor > level - rigid)
         self.adopt(parameters)
+
+
+def _capped(gain: Matrix, root: Vector) -> Matrix:
+    """Return (Kv⁻¹ + C⁻¹)⁻¹ for the root of C⁻¹, by Woodbury's identity. A cap may be infinite."""
+    weighted = root[:, None] * gain
+    return gain - weighted.T.dot(dposv(np.eye(len(root)) + weighted * root, weighted)[1])

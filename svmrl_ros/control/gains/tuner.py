@@ -21,13 +21,15 @@ TURN_SECONDS = 0.004
 # torque limit, and of a sample at the rate limit.
 DITHER_SPEED = 0.07
 DITHER_SHARE, DITHER_RATE_SHARE = 0.015, 0.3
+# It shrinks, down to this share, once the response is known more exactly than to this one.
+LEAST_DITHER, EXACT = 0.1, 0.02
 # Its sign flips with this chance, which gives every frequency some power, and the low ones most.
 FLIP_CHANCE = 0.3
 # From this speed on, in rad/s, friction hardly changes, so that the joint is a linear system.
 SLIDING_SPEED = 0.015
 # A joint that sticks has a gear, and so a rotor. Until its answer is known, it gets the gain that
 # would give the torque on it at this many rad/s, but no more than its safe level.
-STICKING_SPEED = 0.2
+STICKING_SPEED = 0.4
 # A higher gain may add this share of the torque limit to the feedback in one turn.
 BUMP_SHARE = 0.03
 # The sensor's noise may become this share of the torque limit, RMS.
@@ -67,15 +69,25 @@ class GainTuner(Term):
             DITHER_SHARE * context.max_torque, DITHER_RATE_SHARE * seconds * context.max_torque_rate
         )
         self._dither, self._ceiling = np.zeros(count), np.full(count, np.finfo(float).max)
+        self._strength, self._answered = np.ones(count), np.zeros(count, dtype=bool)
         # Torque, velocity and whether they count, since each joint last had its turn.
         self._signals = np.zeros((order + self._round, 3, count))
         self._pd.schedule.adopt(np.array((np.zeros(count), 1 / self._pd.safe_levels)))
         self._search(np.ones(count, dtype=bool))
         self.reset()
 
+    def roll_back(self) -> None:
+        """Take back what joints got that never answered: the driver may be ignoring us."""
+        schedule = self._pd.schedule
+        for joint in np.flatnonzero(~self._answered):
+            start = 1 / (1 / schedule.rigid_levels[joint] + 1 / self._pd.safe_levels[joint])
+            schedule.set_level(int(joint), min(start, schedule.levels[joint]))
+            self._dither[joint] = 0.0
+            self.search_below(int(joint), self._ceiling[joint])
+
     def search_below(self, joint: int, ceiling: float) -> None:
         """Tune a joint afresh, because it has oscillated at a level above this one."""
-        self._ceiling[joint] = ceiling
+        self._ceiling[joint], self._strength[joint] = ceiling, 1.0
         self._fits[joint].clear()
         self._signals[:, 2, joint] = 0.0
         self._search(self.searching | (np.arange(len(self._fits)) == joint))
@@ -107,18 +119,20 @@ class GainTuner(Term):
             return
         following = self._add_sample(observation)
         self._signs = np.where(self._rng.random(len(own)) < FLIP_CHANCE, -self._signs, self._signs)
-        due = self.searching & (self._turns == self._turn % self._round) & (not outcome.hurried)
+        still = np.abs(state.velocity) < SLIDING_SPEED * self._scales
+        calm = outcome.trusted and not outcome.hurried
+        due = self.searching & (self._turns == self._turn % self._round) & calm
         for joint in np.flatnonzero(due):
-            self._adjust(int(joint), following[joint], abs(surplus[joint]))
+            self._adjust(int(joint), following[joint], abs(surplus[joint]) * still[joint])
         size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)
-        self.torque = sliding * np.minimum(size, self._max_dither) * self._signs
+        self.torque = sliding * np.minimum(size, self._max_dither) * self._strength * self._signs
 
     def export_state(self) -> Snapshot:
         """Return a copy of the evidence so far."""
         return {
-            "searching": self.searching.copy(),
-            "limits": np.array((self._dither, self._ceiling)),
+            "flags": np.array((self.searching, self._answered)),
+            "limits": np.array((self._dither, self._ceiling, self._strength)),
             "sums": np.array([fit.sums for fit in self._fits]),
             "counts": np.array([(fit.samples, fit.weight) for fit in self._fits], float),
         }
@@ -126,10 +140,11 @@ class GainTuner(Term):
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         count = len(self._fits)
-        searching = saved_array(snapshot, "searching", (count,), np.bool_)
+        searching, self._answered = saved_array(snapshot, "flags", (2, count), np.bool_).copy()
         sums = saved_array(snapshot, "sums", (count, *self._fits[0].sums.shape))
         counts = saved_array(snapshot, "counts", (count, 2), above=-1.0)
-        self._dither, self._ceiling = saved_array(snapshot, "limits", (2, count), above=-1.0).copy()
+        limits = saved_array(snapshot, "limits", (3, count), above=-1.0)
+        self._dither, self._ceiling, self._strength = limits.copy()
         for fit, own, (samples, weight) in zip(self._fits, sums, counts, strict=True):
             fit.sums, fit.samples, fit.weight = own.copy(), int(samples), weight
         self._search(searching.copy())
@@ -151,7 +166,7 @@ class GainTuner(Term):
         self._position = position
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = *(sample - slow)[:2], sliding | free
-        return np.sign(slow[2]) * planned > least
+        return np.abs(planned) > np.maximum(least, np.abs(slow[2] - planned))
 
     def _adjust(self, joint: int, following: bool, surplus: float) -> None:
         fit, pd = self._fits[joint], self._pd
@@ -161,6 +176,7 @@ class GainTuner(Term):
             least = level * (self._margin.MAX_FALL if following else 1.0)
             wanted = min(wanted, max(least, pd.schedule.explained(joint, wanted)))
             self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
+            self._strength[joint] = min(max(self._margin.doubt(response) / EXACT, LEAST_DITHER), 1)
             self.searching[joint] = fit.samples < self._samples
             self._search(self.searching)
         elif not (self._dither[joint] or self._signals[-1, 2, joint]):
@@ -174,8 +190,12 @@ class GainTuner(Term):
     def _factor(self, joint: int, response: Response, following: bool) -> float:
         gain = self._pd.schedule.gain[joint, joint]
         factor = self._margin.factor(self._pd.schedule, joint, response)
-        # No answer is evidence only from a joint that obeys. Something else may move another.
-        if not (following or self._margin.clear(response)):
-            factor = min(factor, 1.0)
+        # No answer is evidence only from a joint that follows, and only for the URDF's inertia.
+        clear = self._margin.clear(response)
+        self._answered[joint] = clear
+        if not clear:
+            schedule = self._pd.schedule
+            rigid = schedule.rigid_levels[joint] / schedule.levels[joint]
+            factor = min(factor, max(following * rigid, 1.0))
         quiet = NOISE_SHARE * self.joints.max_torque[joint] / (gain * response.noise)
         return min(factor, max(quiet, self._margin.MAX_FALL))

@@ -19,6 +19,8 @@ SMOOTHING_SECONDS = 0.015
 MEMORY_LAGS = 6.0
 # It cannot show in the first states, which were measured before it began. A pause's bump can.
 UNAFFECTED_SHARE, UNAFFECTED_SECONDS = 0.8, 0.08
+# It shows within this many lags.
+SHOWING_LAGS = 3.0
 # It is then believed for this long, in s, unless the states catch up.
 BELIEF_SECONDS = 2.0
 
@@ -40,6 +42,7 @@ class LagWatch:
         # How far each joint's feedback has lately swung up, and down.
         self._swings: Matrix = np.zeros((2, 1))
         self._suspected_from = self._suspected_until = self._believed_until = -math.inf
+        self._began = -math.inf
 
     def note(self, time: float, waited: float, gap: float) -> None:
         """Take in a state that came `waited` after the last, and is stamped `gap` after it."""
@@ -51,9 +54,13 @@ class LagWatch:
             if self._lag < LEAST_LAG or time > self._suspected_until:
                 self.restart()
         if max(LEAST_LAG, self._lag) < rise < MAX_LAG:
-            self._lag = self._behind = rise
+            self._lag, self._behind, self._began = rise, rise, time
             self._suspected_from = time + min(UNAFFECTED_SHARE * rise, UNAFFECTED_SECONDS)
             self._suspected_until = time + SUSPICION_SECONDS
+
+    def suspected(self, time: float) -> bool:
+        """Tell whether a lag has just begun, if there is one, and cannot have shown yet."""
+        return time < self._began + SHOWING_LAGS * self._lag
 
     def proven(self, time: float, pd: ProportionalDerivative) -> float:
         """Return the lag that the loop must allow for."""

@@ -96,7 +96,7 @@ class Monitor:
         doubtful = response.suspect or pd.bound is not None
         self.at_rest = still and not doubtful
         fighting = np.count_nonzero(np.abs(pd.demand) > self._fighting)
-        self.trusted = not (doubtful or fighting or pd.undersampled)
+        self.trusted = not (doubtful or fighting or pd.undersampled or pd.lag_suspected)
         return moving and self.trusted, fault
 
     def _not_following(self, joint: int, pushed_hard: bool) -> StopReason:

@@ -93,6 +93,7 @@ class ProportionalDerivative(Term):
         demand: τ before `bound`, in Nm.
         bound: While it is set, τ stays within its second torque of its first.
         mean: τ̄, the recent mean of τ in Nm.
+        lag_suspected: The states may be late, so that τ says nothing of a load.
         mean_weight: The weight that the last step had in that mean.
     """
 
@@ -122,7 +123,7 @@ class ProportionalDerivative(Term):
         )
         self.mean = self.demand = self._slow_error = self.torque
         self._slow_damping = self._scheduled = 0 * self.gain
-        self._scheduled_share = 1.0
+        self.lag_suspected = False
         self._pose_age = self._pose_steps = round(POSE_SECONDS / joints.period) if tuned else 0
         self._filtering = self.sliding_error = self.torque
         self.mean_weight, self._lowest = 0.0, -joints.max_torque
@@ -185,7 +186,8 @@ class ProportionalDerivative(Term):
     def _scale(self) -> None:
         if (share := min(self._rate_share, self._gap_share)) != self._share:
             self._share = share
-            self.gain, self.slope = share * self.schedule.gain, share * self._full_slope
+            self.slope = share * self._full_slope
+            self._take_gain()
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Follow the arm's inertia."""
@@ -193,14 +195,18 @@ class ProportionalDerivative(Term):
         if self._model is not None and self._pose_age >= self._pose_steps:
             schedule.follow(2 * self._bandwidth * self._model.inertia(state.position))
             self._pose_age = 0
-        if schedule.gain is not self._scheduled or self._share != self._scheduled_share:
-            self._scheduled, self._scheduled_share = schedule.gain, self._share
-            self.gain = schedule.gain if self._share == 1 else self._share * schedule.gain
-            if schedule.capped:
-                self._filtering = schedule.filter_shares
-                # Shaped as Kv is, or it would drive a direction that has little damping.
-                root = np.sqrt(schedule.slow_shares * self.slope)
-                self._slow_damping = root[:, None] * self.gain * root
+        if schedule.gain is not self._scheduled:
+            self._take_gain()
+
+    def _take_gain(self) -> None:
+        schedule, share = self.schedule, self._share
+        self._scheduled = schedule.gain
+        self.gain = schedule.gain if share == 1 else schedule.softened(share, self.safe_levels)
+        if schedule.capped:
+            self._filtering = schedule.filter_shares
+            # Shaped as Kv is, or it would drive a direction that has little damping.
+            root = np.sqrt(share * schedule.slow_shares * self.slope)
+            self._slow_damping = root[:, None] * self.gain * root
 
     def act(self, observation: Observation) -> Vector:
         """Return Kv c."""
@@ -229,8 +235,10 @@ class ProportionalDerivative(Term):
             self.filter.advance()
         elif self.filter:
             self.filter.settle(observation.sliding_error)
-        rate = LOAD_RATE * self._gap_share * self._frequency
-        self.mean_weight = -math.expm1(-rate * outcome.steps * self.joints.period)
+        rate = LOAD_RATE * self._gap_share * self._frequency * (not self.lag_suspected)
+        # After one long gap τ is far too high to be held for another.
+        seconds = min(outcome.steps * self.joints.period, self.expected_gap)
+        self.mean_weight = -math.expm1(-rate * seconds)
         torque = np.minimum(np.maximum(self.torque, self._lowest), self.joints.max_torque)
         self.mean = self.mean + self.mean_weight * (torque - self.mean)
         if self.schedule.capped:

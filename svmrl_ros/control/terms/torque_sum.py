@@ -135,13 +135,24 @@ class TorqueSum:
         first, *others = [term.torque for term in self._acting] or [self._nothing]
         return sum(others, first)
 
+    @property
+    def dither(self) -> Vector | float:
+        """The tuner's share of the last `act`, in Nm. It is no load."""
+        return self.tuner.torque if self.tuner and not self.hold.active else 0.0
+
     def learn(self, outcome: Outcome) -> None:
         """Take in the step whose command has just been sent."""
         self.pd.learn(self.observation, outcome)
-        surplus = outcome.command - self.model.torque
+        surplus = outcome.command - self.model.torque - self.dither
         self.load = self.load + self.pd.mean_weight * (surplus - self.load)
         for term in self._acting:
             term.learn(self.observation, outcome)
+
+    def roll_back(self) -> None:
+        """Take back what was learned just before a fault."""
+        self.supervisor.roll_back()
+        if self.tuner:
+            self.tuner.roll_back()
 
     @property
     def dictionary_size(self) -> int:

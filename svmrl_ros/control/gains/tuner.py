@@ -19,7 +19,7 @@ ORDER_SECONDS, LEAST_ORDER, MOST_ORDER = 0.04, 5, 12
 TURN_SECONDS = 0.004
 # The dither may change a joint's speed by about this many rad/s. It stays within this share of the
 # torque limit, and of a sample at the rate limit.
-DITHER_SPEED = 0.07
+DITHER_SPEED = 0.05
 DITHER_SHARE, DITHER_RATE_SHARE = 0.015, 0.3
 # It shrinks, down to this share, once the response is known more exactly than to this one.
 LEAST_DITHER, EXACT = 0.1, 0.02

@@ -176,7 +176,8 @@ def test_activation_takes_the_state_that_it_is_given_after_any_pause(urdf):
 
 
 def test_a_stall_of_a_loop_without_a_clock_is_a_break(urdf):
-    arm, position, velocity = ArmController.from_urdf(urdf), np.zeros(1), np.zeros(1)
+    arm = ArmController.from_urdf(urdf, pd={"bandwidth": 50.0})
+    position, velocity = np.zeros((2, 1))
     arm.activate(REST)
     motion = arm.follow(Waypoints([2.0], [[0.8]]))
     for step in range(1500):

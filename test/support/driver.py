@@ -12,6 +12,8 @@ from svmrl_ros.sim.imperfect_plant import ImperfectPlant
 from svmrl_ros.sim.imperfections import Imperfections
 
 EPOCH = 1_700_000_000 * 10**9
+# The gains of a rigid arm, for tests in which tuning's soft start and dither would hide the effect.
+FIXED = {"pd.bandwidth": 50.0}
 
 
 def mismatch(model):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Snapshot, Vector
+from svmrl_ros.control.gains.breakaway import BreakawayRamp
 from svmrl_ros.control.gains.margin import Margin
 from svmrl_ros.control.gains.response_fit import Response, ResponseFit
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
@@ -72,6 +73,7 @@ class GainTuner(Term):
         self._strength, self._answered = np.ones(count), np.zeros(count, dtype=bool)
         # Torque, velocity and whether they count, since each joint last had its turn.
         self._signals = np.zeros((order + self._round, 3, count))
+        self._ramp = BreakawayRamp(context.max_torque, self._scales)
         self._pd.schedule.adopt(np.array((np.zeros(count), 1 / self._pd.safe_levels)))
         self._search(np.ones(count, dtype=bool))
         self.reset()
@@ -95,18 +97,26 @@ class GainTuner(Term):
     def reset(self) -> None:
         """Forget the recent steps."""
         self._signals[:] = 0.0
+        self._ramp.reset()
         self._sum: Vector | float = 0.0
         self._slow: Vector | None = None
         self._steps = self._turn = 0
-        self._position = self.torque = 0 * self.torque
+        self._position = self._dithering = self.torque = 0 * self.torque
         self._signs = np.ones(len(self.torque))
         # A stream of its own, which a checkpoint's count of samples puts back in its place.
         self._rng = np.random.default_rng((self._seed, sum(fit.samples for fit in self._fits)))
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
-        """Take in the step, choose the next dither, and give one joint its turn."""
-        if not self._active:
-            return
+        """Take in the step, and choose the next torque."""
+        if outcome.steps > 1 or self._pd.undersampled:
+            self._ramp.reset()
+        self.torque = self._ramp.follow(observation, self.joints.period)
+        if self._active:
+            self._tune(observation, outcome)
+            self.torque = self.torque + self._dithering * self.searching
+
+    def _tune(self, observation: Observation, outcome: Outcome) -> None:
+        """Choose the next dither, and give one joint its turn."""
         pd, state = self._pd, observation.state
         own = pd.gain.diagonal()
         deviation = pd.gain.dot(state.velocity - observation.reference.velocity) / own
@@ -126,7 +136,9 @@ class GainTuner(Term):
             self._adjust(int(joint), following[joint], abs(surplus[joint]) * still[joint])
         size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)
-        self.torque = sliding * np.minimum(size, self._max_dither) * self._strength * self._signs
+        self._dithering = (
+            sliding * np.minimum(size, self._max_dither) * self._strength * self._signs
+        )
 
     def export_state(self) -> Snapshot:
         """Return a copy of the evidence so far."""

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.motions import MotionQueue
 from svmrl_ros.control.safety.monitor import Monitor
+from svmrl_ros.control.safety.response_check import DISPLACED
 from svmrl_ros.control.safety.stop_reason import Cause
 from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.limits import FRICTION_SHARE, Limits
@@ -114,7 +115,9 @@ class Stopping:
 
     def _keep_resting_load(self) -> None:
         if self._monitor.at_rest:
-            self._resting_load = self._terms.load
+            # A joint that is far from its reference may be on its brakes.
+            near = np.abs(self._terms.observation.error) < DISPLACED * self._model.scales
+            self._resting_load = np.where(near, self._terms.load, self._resting_load)
             self._rest_noted = self._ever_rested = True
 
     def _moving(self, state: JointState) -> NDArray[np.bool_]:

@@ -137,13 +137,13 @@ class TorqueSum:
 
     @property
     def dither(self) -> Vector | float:
-        """The tuner's share of the last `act`, in Nm. It is no load."""
+        """The tuner's share of the last `act`, in Nm."""
         return self.tuner.torque if self.tuner and not self.hold.active else 0.0
 
     def learn(self, outcome: Outcome) -> None:
         """Take in the step whose command has just been sent."""
         self.pd.learn(self.observation, outcome)
-        surplus = outcome.command - self.model.torque - self.dither
+        surplus = outcome.command - self.model.torque
         self.load = self.load + self.pd.mean_weight * (surplus - self.load)
         for term in self._acting:
             term.learn(self.observation, outcome)

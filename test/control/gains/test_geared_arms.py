@@ -40,7 +40,7 @@ def roughness(episode):
     return np.diff(episode.torque[-300:], axis=0).std()
 
 
-@pytest.mark.parametrize("gains", [{}, {"gain": 25.0, "slope": 25.0}])
+@pytest.mark.parametrize("gains", [{"bandwidth": 12.0}, {"gain": 25.0, "slope": 25.0}])
 def test_an_oscillation_is_named_and_ended(simulate, gains):
     simulation = simulate(pd=gains)
     episode, arm = simulation.run_episode(), simulation.controller
@@ -63,7 +63,7 @@ def test_an_oscillation_is_named_and_ended(simulate, gains):
 def test_tuning_finds_the_gain_of_the_inertia_that_the_motor_feels(
     simulate, moment, gear, least, most
 ):
-    simulation = simulate(moment, gear, 7.0, pd={"tuning": True})
+    simulation = simulate(moment, gear, 7.0)
     simulation.run_episode()
     arm = simulation.controller
     assert (arm.reason, arm.oscillation) == (None, "")
@@ -77,7 +77,7 @@ def test_a_reference_that_swings_is_no_oscillation(simulate):
             angle, size = np.array([40 * time]), 0.004 * min(time, 1.0)
             return Reference(*(size * 40**k * np.sin(angle + k * np.pi / 2) for k in range(3)))
 
-    simulation = simulate(gear={}, seconds=3.0, controller="pd")
+    simulation = simulate(gear={}, seconds=3.0, controller="pd", pd={"bandwidth": 50.0})
     simulation.task = simulation.task._replace(motion=Wiggle())
     episode, arm = simulation.run_episode(), simulation.controller
     assert episode.torque.max() > 0.12 * 50
@@ -95,28 +95,30 @@ def test_a_tool_that_shakes_the_arm_does_not_take_all_its_gain(simulate):
 
 
 def test_an_arm_on_its_brakes_gets_no_dither_and_no_higher_gain(simulate):
-    arm = simulate(pd={"tuning": True}).controller
+    arm = simulate().controller
     arm.activate((0.0, [0.0], [0.0]))
     torques = [(arm.command((step / 500, [0.0], [0.0])), arm.learn())[0] for step in range(500)]
     assert not np.any(torques)
     assert arm.terms.pd.gain.item() <= arm.terms.pd.safe_levels.item()
 
 
-def test_gains_that_are_set_cannot_be_tuned(simulate):
-    with pytest.raises(InputError, match="tuning: gains that you set"):
-        simulate(pd={"tuning": True, "bandwidth": 20.0})
+def test_gains_that_are_set_are_left_alone(simulate):
+    simulation = simulate(seconds=2.0, pd={"gain": 3.0, "slope": 10.0})
+    episode, terms = simulation.run_episode(), simulation.controller.terms
+    assert (terms.tuner, terms.pd.filter, terms.pd.gain.item()) == (None, None, 3.0)
+    assert roughness(episode) < 0.2
 
 
 def test_the_gains_reach_the_checkpoint_and_the_guard(simulate, tmp_path):
-    ours = {"controller": "krls_ff", "pd": {"tuning": True}, "feedforward": {"physics": True}}
+    ours = {"controller": "krls_ff"}
     first = simulate(seconds=2.0, **ours)
     first.run_episode()
     arm = first.controller
     arm.save(tmp_path / "model.npz")
     second = simulate(seconds=2.0, load=tmp_path / "model.npz", **ours)
     assert np.array_equal(second.run_episode().torque, first.run_episode().torque)
-    with pytest.raises(InputError, match="physics and the whole URDF"):
-        simulate(load=tmp_path / "model.npz", controller="krls_ff")
+    with pytest.raises(InputError, match="with the whole URDF"):
+        simulate(load=tmp_path / "model.npz", controller="krls_ff", model="none")
 
     controller = Handover(arm, Board(tmp_path / "board"), 0.0)
     spare = ArmController(guard_settings(arm.settings))

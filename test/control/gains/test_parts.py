@@ -36,7 +36,7 @@ def test_the_fit_finds_a_sharp_resonance_behind_a_delay_and_knows_its_error():
 
 @pytest.mark.parametrize(("delay", "doubt"), [(0.007, 0.0), (0.007, 0.3), (0.0, 0.0)])
 def test_the_gain_rises_until_the_margin_or_the_crossover_is_reached(delay, doubt):
-    margin, schedule = Margin(25.0, 0.002), GainSchedule(np.array([[5.0]]))
+    margin, schedule = Margin(25.0, 0.002, None), GainSchedule(np.array([[5.0]]))
     s = 1j * margin.frequencies
     plant = np.exp(-delay * s) / s
     for _ in range(30):
@@ -44,7 +44,7 @@ def test_the_gain_rises_until_the_margin_or_the_crossover_is_reached(delay, doub
         schedule.set_level(0, factor * schedule.levels[0])
     loop = schedule.gain.item() * (1 + 25 / s) * (1 + INTEGRAL_SHARE * 25 / s) * plant
     if not delay:
-        assert schedule.gain.item() == pytest.approx(120.0)
+        assert schedule.gain.item() == pytest.approx(110.0)
     elif doubt:
         assert np.abs(1 + loop).min() > DISTANCE + 0.1
     else:

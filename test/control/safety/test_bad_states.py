@@ -7,7 +7,7 @@ import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from support.arms import BULLET_PANDA, COBOT, IIWA, wheel
-from support.driver import Cell, mismatch
+from support.driver import FIXED, Cell, mismatch
 
 from svmrl_ros import Cause, Mode
 from svmrl_ros.control.safety.lag_watch import LagWatch
@@ -18,8 +18,8 @@ FRICTION = {"coulomb_friction": 0.1, "viscous_friction": 0.1, "rotor_inertia": 0
 GEARED = {"coulomb_friction": [6, 6, 6, 1, 1, 1], "rotor_inertia": [1, 1, 1, 0.1, 0.1, 0.1]}
 
 
-def cruising(plant=FRICTION, controller="computed_torque"):
-    cell = Cell(COBOT, {"controller": controller}, plant).activate()
+def cruising(plant=FRICTION, controller="computed_torque", gains=FIXED):
+    cell = Cell(COBOT, {"controller": controller, **gains}, plant).activate()
     cell.run(0.2)
     return cell, cell.cruise(0.5)
 
@@ -57,7 +57,7 @@ def test_the_arm_tracks_or_is_held_whichever_states_are_missed(arm, controller, 
 
 
 def test_one_wild_sample_does_not_stop_the_arm():
-    cell = Cell(wheel(0.5)).activate()
+    cell = Cell(wheel(0.5), FIXED).activate()
     cell.distort = lambda r: r._replace(position=r.position + 1, velocity=r.velocity + 9)
     cell.run(cell.period)
     cell.distort = lambda report: report
@@ -137,7 +137,7 @@ def test_a_clock_that_steps_disturbs_nothing(step, lasting):
 def test_stamps_that_jitter_add_little_noise(habits, rate):
     noises, rng = [], np.random.default_rng(0)
     for jitter in (0, 200_000):
-        cell = Cell(COBOT, {"rate": rate}, {"encoder_resolution": 2e-6}, habits)
+        cell = Cell(COBOT, {"rate": rate} | FIXED, {"encoder_resolution": 2e-6}, habits)
         cell.distort = lambda r, j=jitter: r._replace(stamp=r.stamp + round(rng.uniform(-j, j)))
         cell.run(1.0)
         cell.activate().follow_default_path()
@@ -146,7 +146,7 @@ def test_stamps_that_jitter_add_little_noise(habits, rate):
 
 
 def test_true_stamps_of_an_uneven_sampling_are_believed():
-    cell, rng = Cell(COBOT), np.random.default_rng(0)
+    cell, rng = Cell(COBOT, FIXED), np.random.default_rng(0)
 
     def sampled_late(report):
         late = rng.uniform(-2e-4, 2e-4)
@@ -161,7 +161,7 @@ def test_true_stamps_of_an_uneven_sampling_are_believed():
 
 @pytest.mark.parametrize("habits", [{"velocity": False}, {"bad_share": 0.05}])
 def test_the_arm_tracks_without_velocities_and_through_bad_samples(habits):
-    cell = Cell(COBOT, habits=habits).activate()
+    cell = Cell(COBOT, FIXED, habits=habits).activate()
     cell.follow_default_path()
     positions, references, _ = cell.run(2.0)
     assert cell.arm.mode is Mode.TRACKING
@@ -264,8 +264,9 @@ def test_a_thaw_of_noisy_positions_is_not_taken_for_speed(seconds, velocity):
 
 
 @pytest.mark.parametrize("periods", [40, 75])
-def test_states_that_keep_coming_late_make_nothing_flail(periods):
-    cell, _ = cruising(GEARED, "krls_ff")
+@pytest.mark.parametrize("gains", [FIXED, {}])
+def test_states_that_keep_coming_late_make_nothing_flail(periods, gains):
+    cell, _ = cruising(GEARED, "krls_ff", gains)
     backlog = []
 
     def delay(report):
@@ -330,7 +331,8 @@ def test_breaks_that_keep_coming_bring_the_arm_to_rest():
 
 def test_a_joint_that_sticks_while_its_neighbours_take_its_feedback_raises_no_alarm():
     cell = Cell(IIWA).activate()
-    stuck, pd = StuckJoints(cell.arm.limits, cell.arm.terms.pd, cell.arm.states), cell.arm.terms.pd
+    pd = cell.arm.terms.pd
+    stuck = StuckJoints(cell.arm.limits, pd, cell.arm.states, cell.model.scales)
     rest, behind = cell.arm.terms.observation, np.eye(7)[1]
     late = rest._replace(error=0.02 * behind, sliding_error=200 / pd.gain[1, 1] * behind)
     assert stuck.find(0.0, rest, 0 * behind) is None

@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from support.arms import COBOT
+from support.driver import FIXED
 
 from svmrl_ros import ArmController, Cause, Mode, Waypoints
 from svmrl_ros.bench.faults.system import Process, System
@@ -13,7 +14,7 @@ from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.sim.imperfect_plant import ImperfectPlant
 from svmrl_ros.sim.imperfections import Imperfections
 
-SETTINGS = ControllerSettings()
+SETTINGS = ControllerSettings().updated(FIXED)
 MODEL = SETTINGS.build_model(COBOT)
 GEARED = Imperfections(
     rotor_inertia=0.05, coulomb_friction=0.3, viscous_friction=0.3, payload=1.0, command_delay=0.002

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.arms import BULLET_PANDA, COBOT, IIWA, wheel
-from support.driver import Cell, mismatch
+from support.driver import FIXED, Cell, mismatch
 
 from svmrl_ros import Cause, Mode
 from svmrl_ros.motion.trajectory import interpolate
@@ -53,7 +53,7 @@ def test_reactivation_holds_the_pose_that_the_arm_was_moved_to_meanwhile():
 
 @pytest.mark.parametrize("deaf", [False, True])
 def test_once_settled_the_last_command_only_carries_the_arm(deaf):
-    cell = Cell(COBOT, {"driver_adds_gravity": True}).activate()
+    cell = Cell(COBOT, {"driver_adds_gravity": True} | FIXED).activate()
     cell.run(0.2)
     cell.cruise(0.5)
     cell.run(0.11, deaf=True) if deaf else cell.arm.stop()
@@ -129,7 +129,7 @@ def test_nothing_is_learned_or_integrated_while_the_driver_ignores_us(controller
 
 
 def test_the_integral_stays_put_on_the_brakes():
-    cell = Cell(wheel(0.5), {"controller": "pid"}).activate()
+    cell = Cell(wheel(0.5), {"controller": "pid"} | FIXED).activate()
     cell.driver.braked = True
     cell.follow([0.3], [[0.005]])
     _, _, commands = cell.run(2.0)
@@ -181,8 +181,9 @@ def test_a_switch_in_the_middle_of_another_controllers_move_only_brakes(share):
 
 @pytest.mark.parametrize("seconds", [0.002, 1.5])
 @pytest.mark.parametrize("mass", [2.0, 5.0, 8.0])
-def test_a_load_at_rest_is_not_taken_for_another_controller(mass, seconds):
-    cell = Cell(COBOT, {"controller": "krls_ff", "rotor_inertia": 0.05}, GEARS).activate()
+@pytest.mark.parametrize(("gains", "sag"), [(FIXED, 0.08), ({}, 0.16)], ids=["fixed", "untuned"])
+def test_a_load_at_rest_is_not_taken_for_another_controller(mass, seconds, gains, sag):
+    cell = Cell(COBOT, {"controller": "krls_ff", "rotor_inertia": 0.05} | gains, GEARS).activate()
     cell.run(0.4)
     steps = round(seconds / 0.05) or 1
     for step in range(1, steps + 1):
@@ -191,7 +192,7 @@ def test_a_load_at_rest_is_not_taken_for_another_controller(mass, seconds):
     positions, references, _ = cell.run(1.5)
     assert cell.arm.mode is Mode.TRACKING
     assert references[-1] == pytest.approx(cell.home)
-    assert np.abs(positions - cell.home).max() < 0.08
+    assert np.abs(positions - cell.home).max() < sag
 
 
 @pytest.mark.parametrize("controller", ["pd", "krls_ff"])

@@ -17,7 +17,10 @@ LEAST_SWING = 0.015
 RINGING_SWINGS = 4
 SWING_SECONDS = 0.15
 SUSTAINED = 0.75
+# Trust falls to this share at each further swing.
 BACK_OFF = 0.8
+# Swings that grow this much need only be this many, and it falls to this share.
+GROWING, GROWING_SWINGS, STEEP_BACK_OFF = 1.3, 2, 0.5
 LEAST_TRUST = 0.05
 # The seconds in which trust grows back by a factor of e.
 TRUST_SECONDS = 10.0
@@ -32,16 +35,19 @@ class _Swing:
     height_before: float = 0.0
     series: int = 0
 
-    def follow(self, time: float, deviation: float) -> bool:
-        """Tell whether this deviation ends a swing of a long series."""
+    def follow(self, time: float, deviation: float) -> float:
+        """Return the share of trust to keep: less than 1 if this ends a swing of a long series."""
         if deviation * self.peak > 0:
             self.peak = max(self.peak, deviation, key=abs)
-            return False
+            return 1.0
         quick = time - self.start < SWING_SECONDS
         sustained = abs(self.peak) > SUSTAINED * self.height_before
+        growing = abs(self.peak) > GROWING * self.height_before
         self.series = self.series + 1 if quick and sustained else 0
         self.start, self.peak, self.height_before = time, deviation, abs(self.peak)
-        return self.series >= RINGING_SWINGS
+        if self.series < (GROWING_SWINGS if growing else RINGING_SWINGS):
+            return 1.0
+        return STEEP_BACK_OFF if growing else BACK_OFF
 
 
 class Ringing:
@@ -76,8 +82,8 @@ class Ringing:
         self.trust = min(self.trust * self._growth, 1.0)
         clear = np.abs(deviation) > np.maximum(SWING_DEVIATIONS * noise, self._least)
         swings = compress(zip(self._swings, deviation.tolist(), strict=True), clear.tolist())
-        if max((swing.follow(self._time, value) for swing, value in swings), default=False):
-            self.trust = max(BACK_OFF * self.trust, LEAST_TRUST)
+        kept = min((swing.follow(self._time, value) for swing, value in swings), default=1.0)
+        self.trust = max(kept * self.trust, LEAST_TRUST)
 
     def export_state(self) -> Snapshot:
         """Return the trust."""

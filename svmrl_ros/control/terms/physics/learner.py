@@ -17,6 +17,8 @@ FILTER_SECONDS, SAMPLE_SECONDS = 0.025, 0.02
 STUCK_SPEED, STUCK_NOISE = 0.005, 0.02
 # The torque of an acceleration that was not planned is known to this share.
 UNPLANNED_ERROR = 0.3
+# After a path, the torque against friction fades over this many s.
+RELAX_SECONDS = 0.1
 # No state is believed to have changed more quickly than this, in rad/s².
 WILDEST = 1e3
 # The columns that are filtered along with Φ.
@@ -105,6 +107,9 @@ class PhysicsLearner:
         self._direction_before, self._place = self.direction, self._ahead.position
         last, self._last = self._last, observation
         seconds = outcome.steps * self._context.period
+        if observation.holding:
+            # A joint that is left at the edge of slipping would run on if the feedback were lost.
+            self._direction_before = math.exp(-seconds / RELAX_SECONDS) * self.direction
         if observation.holding or not outcome.driven or last is None or seconds > FILTER_SECONDS:
             self._filters[:] = 0.0
             self._steps = 0

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from support.arms import COBOT, ODD_ARM, TWO_LINK, wheel
-from support.driver import Cell
+from support.driver import FIXED, Cell
 
+from svmrl_ros.control.terms.feedforward import term
 from svmrl_ros.model.arm_model import ArmModel
 
-PHYSICS = {"controller": "krls_ff", "feedforward.physics": True, "limits.torque": 200.0}
+PHYSICS = {"controller": "krls_ff", "limits.torque": 200.0}
 PLANT = {
     "payload": 0.5,
     "coulomb_friction": [2.0, 1.0],
@@ -20,7 +21,7 @@ def rms(cell, seconds):
 
 
 def moving(settings, plant=PLANT):
-    cell = Cell(TWO_LINK, {"limits.torque": 200.0} | settings, plant).activate()
+    cell = Cell(TWO_LINK, {"limits.torque": 200.0} | FIXED | settings, plant).activate()
     cell.follow_default_path()
     return cell
 
@@ -60,8 +61,10 @@ def test_the_lag_of_the_velocities_is_found():
     assert found[0] / found[1] == pytest.approx(lag, rel=0.1)
 
 
-def test_what_a_kernel_learned_without_physics_still_acts(tmp_path):
-    teacher = moving({"controller": "krls_ff"})
+def test_what_a_kernel_learned_without_physics_still_acts(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(term, "PhysicalFeedForward", term.LearnedFeedForward)
+        teacher = moving(PHYSICS)
     teacher.run(8.0)
     teacher.arm.save(tmp_path / "model.npz")
     frozen = PHYSICS | {"feedforward.observer_speed": 0.0}

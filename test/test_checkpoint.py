@@ -21,6 +21,7 @@ from svmrl_ros.checkpoint import (
 )
 from svmrl_ros.control.settings import RECIPES
 from svmrl_ros.errors import InputError, SvmrlError
+from svmrl_ros.files import TWO_LINK_URDF
 from svmrl_ros.sim.settings import two_link
 from svmrl_ros.sim.simulation import Simulation
 
@@ -87,6 +88,19 @@ def test_a_file_in_format_1_still_loads_with_all_that_it_learned(name):
     np.testing.assert_equal(loaded.controller.checkpoint(), saved)
     assert loaded.controller.terms.dictionary_size > 0
     assert loaded.run_episode().metrics.max_error.max() < 0.1
+
+
+@pytest.mark.parametrize("stored", ["format_1/krls_ff.npz", "format_2/krls_ff.npz"])
+def test_a_stored_feedforward_acts_under_todays_default_settings(stored):
+    """The first learned all of the two-link arm's torque, and the second only a payload's."""
+    load, errors = Path(__file__).parent / stored, []
+    settings = {"controller": "krls_ff", "limits": {"torque": 200.0}, "episode_duration": 1.0}
+    for given in ({}, {"load": load}):
+        flaws = {"payload": 0.5, "coulomb_friction": 1.0}
+        run = Simulation.from_urdf(TWO_LINK_URDF, imperfections=flaws, **settings, **given)
+        assert (run.controller.terms.dictionary_size > 0) == bool(given)
+        errors.append(run.run_episode().metrics.rms.max())
+    assert errors[1] < errors[0] * (0.1 if "2" in stored else 1.2)
 
 
 def test_another_controller_or_other_joints_are_refused(path):

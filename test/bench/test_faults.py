@@ -8,7 +8,7 @@ from svmrl_ros.control.safety import handover, stopping
 from svmrl_ros.motion.route import Braking
 
 
-@pytest.mark.parametrize("first", (0, 50))
+@pytest.mark.parametrize("first", (0, 50, 100, 150))
 def test_no_fault_drops_the_arm_or_ends_its_work(first, tmp_path):
     (cobot := tmp_path / "cobot.urdf").write_text(COBOT)
     results = [runs.run(seed, [IIWA, str(cobot)]) for seed in range(first, first + 50)]

@@ -15,14 +15,14 @@ def case(tmp_path):
     return Case(str(tmp_path / "wheel.urdf"), "geared", 500.0, 0, OURS, moves=1)
 
 
-def test_the_search_ends_at_the_best_gains_that_do_not_oscillate(case, monkeypatch):
+def test_the_search_ends_at_the_best_gains_that_do_not_stop_the_arm(case, monkeypatch):
     def bowl(tried):
         settings = tried.settings
         if "pd.gain" not in settings:
             return Result(math.inf, math.inf, "stopped")
         gain = settings["pd.gain"][0] / settings["rotor_inertia"][0]
         error = 100 / gain + math.log(settings["pd.slope"] / 10) ** 2
-        return Result(error, 0.0, "oscillates" * (gain > 130))
+        return Result(math.inf if gain > 130 else error, 0.0)
 
     monkeypatch.setattr(rivals, "run", bowl)
     assert rivals.best_gains((case, "observer")) == ("rotors", 2, -2, 0)

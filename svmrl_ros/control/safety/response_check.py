@@ -57,6 +57,7 @@ class ResponseCheck:
         # The feedback that the arm is known to feel.
         self._proven = np.zeros(len(self._limit))
         self._least_error: Vector | None = self._proven
+        self._came_to_rest = False
         self._history.clear()
         self.end_test()
 
@@ -78,7 +79,10 @@ class ResponseCheck:
         if not resting:
             self._least_error = None
         elif self._least_error is None:
-            self._least_error, self._proven = np.abs(previous.error), self._pd.mean
+            # A stop that ends far from its reference has not shown that the arm obeys.
+            most = np.inf if self._came_to_rest else DISPLACED * self._model.scales
+            self._least_error = np.minimum(np.abs(previous.error), most)
+            self._proven = self._pd.mean
         elif still and self._displaced(observation.error, self._least_error):
             self._proven = 0 * demand
             self._withdraw(time, observation, at_rest=True)
@@ -91,7 +95,7 @@ class ResponseCheck:
         return False
 
     def _displaced(self, error: Vector, least: Vector) -> bool:
-        size = np.abs(error)
+        size, self._came_to_rest = np.abs(error), True
         self._least_error = least = np.minimum(least, size)
         return self.suspect or bool((size - least > DISPLACED * self._model.scales).any())
 

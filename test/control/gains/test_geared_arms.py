@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support.arms import BULLET_DATA, wheel
+from support.arms import BULLET_DATA, COBOT, wheel
+from support.driver import Cell
 
 from svmrl_ros import ArmController, Simulation
 from svmrl_ros.bench.geared import OURS
@@ -10,6 +11,7 @@ from svmrl_ros.bench.geared.runs import Case, build, judge
 from svmrl_ros.control.safety.board import Board
 from svmrl_ros.control.safety.handover import Handover, guard_settings
 from svmrl_ros.errors import InputError
+from svmrl_ros.model.payload import Tool
 from svmrl_ros.model.state import Reference
 
 PANDA = str(BULLET_DATA / "franka_panda" / "panda.urdf")
@@ -140,3 +142,31 @@ def test_a_geared_panda_is_tracked_with_nothing_but_its_urdf():
     result = judge(simulation, simulation.run_episode())
     assert result.trouble == ""
     assert result.error < 3.0
+
+
+def test_a_part_that_a_rough_panda_picks_up_or_puts_down_at_rest_is_carried():
+    simulation = build(Case(PANDA, "rough", 500.0, 0, OURS, moves=3))
+    simulation.task = simulation.task._replace(end=simulation.task.steps / 500)
+    simulation.run_episode()
+    arm, plant, tool = simulation.controller, simulation.arm, Tool(simulation.controller.model)
+    for mass in (2.0, 0.0):
+        plant.plant._plant.set_payload(mass)
+        errors = []
+        for _ in range(500):
+            plant.step(arm.command(plant.measurement, plant.steps / 500))
+            arm.learn()
+            errors.append(tool.errors(plant.state.position[None], arm.reference.position[None]))
+        assert errors[-1] < 3e-4 < max(errors)
+
+
+def test_gains_do_not_rise_past_the_urdfs_while_the_driver_ignores_a_falling_arm():
+    noise = {"position_noise": 1e-4, "velocity_noise": 0.005}
+    cell = Cell(COBOT, {"controller": "pid"}, noise).activate()
+    cell.driver.active, pd = False, cell.arm.terms.pd
+    cell.follow_default_path()
+    while not cell.arm.reason:
+        cell.run(0.01)
+        assert (
+            pd.schedule.levels < 1.01 * np.maximum(pd.schedule.rigid_levels, pd.safe_levels)
+        ).all()
+    assert (pd.schedule.levels[:3] < pd.safe_levels[:3]).all()

@@ -5,6 +5,7 @@ from scipy.signal import cont2discrete, freqz, lfilter
 from svmrl_ros.control.gains.margin import DISTANCE, INTEGRAL_SHARE, Margin
 from svmrl_ros.control.gains.response_fit import Response, ResponseFit
 from svmrl_ros.control.gains.schedule import GainSchedule
+from svmrl_ros.control.gains.velocity_filter import VelocityFilter
 
 RIGID = np.array([[300.0, 40.0], [40.0, 10.0]])
 
@@ -49,3 +50,19 @@ def test_the_gain_rises_until_the_margin_or_the_crossover_is_reached(delay, doub
         assert np.abs(1 + loop).min() > DISTANCE + 0.1
     else:
         assert np.abs(1 + loop).min() == pytest.approx(DISTANCE, abs=0.05)
+
+
+@pytest.mark.parametrize("period", [0.001, 0.004])
+def test_the_velocity_filter_does_what_its_response_says(period):
+    smoothing, frequencies = VelocityFilter(400.0, period, 3), np.array((20, 300, np.pi / period))
+    for step in range(400):
+        output = smoothing.output(np.cos(frequencies * step * period))
+        smoothing.advance()
+    response = smoothing.response(frequencies)
+    assert output == pytest.approx((response * np.exp(1j * frequencies * step * period)).real)
+    assert np.angle(response[0]) > -1e-3
+    assert abs(response[2]) < 1e-9
+    smoothing.settle(np.ones(3))
+    assert [(smoothing.output(np.ones(3)), smoothing.advance())[0] for _ in "ab"][
+        1
+    ] == pytest.approx(1)

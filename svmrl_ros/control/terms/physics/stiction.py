@@ -6,7 +6,6 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.terms.physics.features import BREAKAWAY_SPEED
-from svmrl_ros.control.terms.physics.learner import RELAX_SECONDS
 from svmrl_ros.control.terms.steady_load import SteadyLoad
 from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
 
@@ -31,7 +30,7 @@ class Stiction:
 
     What an integral gathers while a joint sticks is friction, and no load. Kept, it would throw the
     joint ahead, and hold it back in the next move. So it is gathered quickly, and given back as
-    soon as the joint slides, its reference turns round, or it has settled after a path.
+    soon as the joint slides or its reference turns round.
 
     Attributes:
         slow: Whether any joint needs `damp`.
@@ -98,6 +97,5 @@ class Stiction:
         faded = np.abs(travel) / (
             SLIP + SLIP_SHARE * np.abs(error) * self._per_rad
         ) + turning * pace * (seconds / TURN)
-        idle = (added == 0) * (observation.holding * seconds / RELAX_SECONDS)
-        self._push = push * np.exp(-faded * self._per_rad - idle)
+        self._push = push * np.exp(-faded * self._per_rad)
         load.take(self._push - push)

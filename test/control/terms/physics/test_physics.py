@@ -3,8 +3,11 @@ import pytest
 from support.arms import COBOT, ODD_ARM, TWO_LINK, wheel
 from support.driver import FIXED, Cell
 
+from svmrl_ros import Simulation
 from svmrl_ros.control.terms.feedforward import term
+from svmrl_ros.control.terms.physics import stiction
 from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.state import Reference
 
 PHYSICS = {"controller": "krls_ff", "limits.torque": 200.0}
 PLANT = {
@@ -73,3 +76,79 @@ def test_what_a_kernel_learned_without_physics_still_acts(tmp_path, monkeypatch)
         positions, references, _ = moving(settings).run(2.0, hurried=True)
         errors.append(np.abs(positions - references).mean())
     assert errors[1] < errors[0] / 5
+
+
+GEARED_WHEEL = {"rotor_inertia": 0.1, "coulomb_friction": 1.0, "command_delay": 0.002}
+
+
+def swinging(tmp_path, speed, seconds, **faults):
+    """Return a simulation of one joint that swings to and fro at up to this speed."""
+
+    class Swing:
+        def at(self, time):
+            sine, cosine = np.sin([time]), np.cos([time])
+            return Reference(speed * (1 - cosine), speed * sine, speed * cosine)
+
+    (tmp_path / "wheel.urdf").write_text(wheel(0.1))
+    simulation = Simulation.from_urdf(
+        tmp_path / "wheel.urdf",
+        plant="mujoco",
+        imperfections=GEARED_WHEEL | faults,
+        episode_duration=seconds,
+    )
+    simulation.task = simulation.task._replace(motion=Swing())
+    return simulation
+
+
+def late_error(simulation):
+    episode = simulation.run_episode()
+    return np.sqrt(np.mean((episode.position - episode.reference)[-1500:] ** 2))
+
+
+@pytest.mark.parametrize("cycles", [96.0, 310.0])
+def test_cogging_is_found_and_cancelled(tmp_path, cycles):
+    simulation = swinging(tmp_path, 0.4, 12.0, cogging=0.3, cogging_cycles=cycles)
+    simulation.run_episode()
+    ripple, places = simulation.controller.terms.by_name["feedforward"].ripple, np.arange(80) / 100
+    found = [ripple.predict(Reference(np.array([q]), *np.zeros((2, 1)))).item() for q in places]
+    assert found == pytest.approx(-0.3 * np.sin(cycles * places), abs=0.1)
+
+
+@pytest.mark.parametrize(("fading", "share"), [(0.01, 0.8), (0.02, 0.8), (0.05, 1.3)])
+def test_feedback_lessens_stick_slip_and_does_little_harm(tmp_path, monkeypatch, fading, share):
+    faults = {"breakaway": 1.6, "breakaway_velocity": fading}
+    ours = late_error(swinging(tmp_path, 0.06, 14.0, **faults))
+    for name in ("STIFFENING", "RATE"):
+        monkeypatch.setattr(stiction, name, 0.0)
+    monkeypatch.setattr(stiction, "SLIGHT_FALL", 1e9)
+    assert ours < share * late_error(swinging(tmp_path, 0.06, 14.0, **faults))
+
+
+def test_the_integral_does_not_wind_up_while_the_learner_is_faded_out():
+    cell = moving(PHYSICS)
+    cell.run(2.0)
+    supervisor = cell.arm.terms.supervisor
+    for _ in range(200):
+        supervisor._fade_out("harmful")
+        cell.run(0.01)
+    cell.run(2.5)
+    assert supervisor.status == "ok"
+    assert rms(cell, 1.0) < 2e-4
+
+
+@pytest.mark.parametrize(
+    ("settings", "plant"),
+    [({}, {"payload": 3.0}), ({"model": "none"}, {})],
+    ids=["load", "gravity"],
+)
+def test_a_checkpoint_of_other_loads_is_no_worse_than_a_fresh_start(tmp_path, settings, plant):
+    def first_seconds(settings, plant, seconds):
+        cell = Cell(COBOT, {"controller": "krls_ff"} | settings, GEARED_WHEEL | plant)
+        cell.activate().follow_default_path()
+        positions, references, _ = cell.run(seconds)
+        return cell.arm, np.abs(positions - references).max()
+
+    first_seconds(settings, plant, 5.0)[0].save(tmp_path / "model.npz")
+    loaded, error = first_seconds({"load": str(tmp_path / "model.npz")}, {}, 2.0)
+    assert loaded.reason is None
+    assert error < 1.2 * first_seconds({}, {}, 2.0)[1]

@@ -95,10 +95,10 @@ def test_a_stored_feedforward_acts_under_todays_default_settings(stored):
     """The first learned all of the two-link arm's torque, and the second only a payload's."""
     load, errors = Path(__file__).parent / stored, []
     settings = {"controller": "krls_ff", "limits": {"torque": 200.0}, "episode_duration": 1.0}
-    for given in ({}, {"load": load}):
+    for more in ({}, {"load": load}):
         flaws = {"payload": 0.5, "coulomb_friction": 1.0}
-        run = Simulation.from_urdf(TWO_LINK_URDF, imperfections=flaws, **settings, **given)
-        assert (run.controller.terms.dictionary_size > 0) == bool(given)
+        run = Simulation.from_urdf(TWO_LINK_URDF, imperfections=flaws, **settings, **more)
+        assert (run.controller.terms.dictionary_size > 0) == bool(more)
         errors.append(run.run_episode().metrics.rms.max())
     assert errors[1] < errors[0] * (0.1 if "2" in stored else 1.2)
 

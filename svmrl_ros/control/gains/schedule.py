@@ -1,6 +1,7 @@
 """Kv as a function of the pose."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv
 
 from svmrl_ros.arrays import Matrix, Vector
@@ -10,7 +11,7 @@ SLOW_DAMPING = 2.4
 # A gear stops ringing within the gap between commands that goes with this share of Kv: 30 ms.
 RINGING_SHARE = 0.33
 # A link's inertia, as it is measured, may exceed the URDF's by this share.
-LINK_DOUBT = 0.4
+LINK_DOUBT = 0.25
 
 
 class GainSchedule:
@@ -100,6 +101,18 @@ class GainSchedule:
         """
         rigid = self._rigid[joint, joint]
         return max(rigid + self.rotor_gains[joint], level - LINK_DOUBT * rigid)
+
+    def follow_rotors(self, joints: NDArray[np.bool_]) -> None:
+        """Give `rotor_gains` to those of these joints that are rigid, and far heavier than that.
+
+        No response shows so small a share. It matters where two axes line up, and their links'
+        inertia cancels.
+        """
+        floor, inverse_cap = self.parameters
+        slight = np.maximum(floor, self.rotor_gains) < LINK_DOUBT * self.rigid_levels
+        follow = joints & slight & (inverse_cap == 0) & (self.rotor_gains > 0)
+        if follow.any():
+            self.adopt(np.array((np.where(follow, self.rotor_gains, floor), inverse_cap)))
 
     def set_level(self, joint: int, level: float) -> None:
         """Give a joint the floor or the cap that leads to this level."""

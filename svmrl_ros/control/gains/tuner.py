@@ -35,6 +35,8 @@ STICKING_SPEED = 0.4
 BUMP_SHARE = 0.03
 # The sensor's noise may become this share of the torque limit, RMS.
 NOISE_SHARE = 0.03
+# A tuned joint follows what is known of its rotor once in this many steps.
+ROTOR_STEPS = 250
 # A joint is tuned after this many samples or s, and remembers about this share of them.
 SAMPLES, SECONDS, MEMORY = 2000, 8.0, 0.75
 
@@ -100,7 +102,7 @@ class GainTuner(Term):
         self._ramp.reset()
         self._sum: Vector | float = 0.0
         self._slow: Vector | None = None
-        self._steps = self._turn = 0
+        self._steps = self._turn = self._age = 0
         self._position = self._dithering = self.torque = 0 * self.torque
         self._signs = np.ones(len(self.torque))
         # A stream of its own, which a checkpoint's count of samples puts back in its place.
@@ -111,6 +113,9 @@ class GainTuner(Term):
         if outcome.steps > 1 or self._pd.undersampled:
             self._ramp.reset()
         self.torque = self._ramp.follow(observation, self.joints.period)
+        self._age += 1
+        if self._age % ROTOR_STEPS == 0:
+            self._pd.schedule.follow_rotors(~self.searching)
         if self._active:
             self._tune(observation, outcome)
             self.torque = self.torque + self._dithering * self.searching
@@ -185,8 +190,7 @@ class GainTuner(Term):
         level = pd.schedule.levels[joint]
         if fit.add(self._signals[:, :, joint]) and (response := fit.response()) is not None:
             wanted = level * self._factor(joint, response, following)
-            least = level * (self._margin.MAX_FALL if following else 1.0)
-            wanted = min(wanted, max(least, pd.schedule.explained(joint, wanted)))
+            wanted = min(wanted, max(level, pd.schedule.explained(joint, wanted)))
             self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
             self._strength[joint] = min(max(self._margin.doubt(response) / EXACT, LEAST_DITHER), 1)
             self.searching[joint] = fit.samples < self._samples

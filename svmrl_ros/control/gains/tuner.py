@@ -132,13 +132,13 @@ class GainTuner(Term):
             self._signals[-1, 2] = 0.0
         if self._steps < self._stride:
             return
-        following = self._add_sample(observation)
+        self._add_sample(observation)
         self._signs = np.where(self._rng.random(len(own)) < FLIP_CHANCE, -self._signs, self._signs)
         still = np.abs(state.velocity) < SLIDING_SPEED * self._scales
         calm = outcome.trusted and not outcome.hurried
         due = self.searching & (self._turns == self._turn % self._round) & calm
         for joint in np.flatnonzero(due):
-            self._adjust(int(joint), following[joint], abs(surplus[joint]) * still[joint])
+            self._adjust(int(joint), abs(surplus[joint]) * still[joint])
         size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)
         self._dithering = (
@@ -170,8 +170,7 @@ class GainTuner(Term):
     def _search(self, joints: NDArray[np.bool_]) -> None:
         self.searching, self._active = joints, bool(joints.any())
 
-    def _add_sample(self, observation: Observation) -> NDArray[np.bool_]:
-        """End a sample, and return the joints that slide along with their reference."""
+    def _add_sample(self, observation: Observation) -> None:
         sample = np.asarray(self._sum) / self._stride
         self._sum, self._steps, self._turn = 0.0, 0, self._turn + 1
         slow = sample if self._slow is None else self._slow
@@ -183,13 +182,12 @@ class GainTuner(Term):
         self._position = position
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = *(sample - slow)[:2], sliding | free
-        return np.abs(planned) > np.maximum(least, np.abs(slow[2] - planned))
 
-    def _adjust(self, joint: int, following: bool, surplus: float) -> None:
+    def _adjust(self, joint: int, surplus: float) -> None:
         fit, pd = self._fits[joint], self._pd
         level = pd.schedule.levels[joint]
         if fit.add(self._signals[:, :, joint]) and (response := fit.response()) is not None:
-            wanted = level * self._factor(joint, response, following)
+            wanted = level * self._factor(joint, response)
             wanted = min(wanted, max(level, pd.schedule.explained(joint, wanted)))
             self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
             self._strength[joint] = min(max(self._margin.doubt(response) / EXACT, LEAST_DITHER), 1)
@@ -203,15 +201,11 @@ class GainTuner(Term):
         smooth = 1 + BUMP_SHARE * self.joints.max_torque[joint] / (abs(pd.torque[joint]) + 1e-12)
         pd.schedule.set_level(joint, min(wanted, smooth * level, max(self._ceiling[joint], level)))
 
-    def _factor(self, joint: int, response: Response, following: bool) -> float:
+    def _factor(self, joint: int, response: Response) -> float:
         gain = self._pd.schedule.gain[joint, joint]
         factor = self._margin.factor(self._pd.schedule, joint, response)
-        # No answer is evidence only from a joint that follows, and only for the URDF's inertia.
-        clear = self._margin.clear(response)
-        self._answered[joint] = clear
-        if not clear:
-            schedule = self._pd.schedule
-            rigid = schedule.rigid_levels[joint] / schedule.levels[joint]
-            factor = min(factor, max(following * rigid, 1.0))
+        # An arm that another controller moves along our path would seem to bear any gain.
+        self._answered[joint] = self._margin.clear(response)
+        factor = factor if self._answered[joint] else min(factor, 1.0)
         quiet = NOISE_SHARE * self.joints.max_torque[joint] / (gain * response.noise)
         return min(factor, max(quiet, self._margin.MAX_FALL))

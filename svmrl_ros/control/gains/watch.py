@@ -21,6 +21,8 @@ MEAN_SECONDS, LONGEST_SWING = 0.04, 0.1
 SUSTAINED = 0.7
 # So many are needed in a row, or fewer while all are this many times as high as they must be.
 SWINGS, VIOLENT_SWINGS, VIOLENT = 20, 4, 3.0
+# A swing of this height means that an inertia is gone, such as a tool's. Its joint loses its floor.
+RUNAWAY = 10.0
 # Whether the reference itself swings is judged on this many of their steps.
 PLANNED_STEPS = 100
 # A gain is lowered to this share. If a tool or a hand shakes the arm, that never helps, so it stops
@@ -129,6 +131,8 @@ class OscillationWatch:
                 self._episodes[joint] = self._time, max(CEILING * level, lowest)
             if swings.violent >= VIOLENT_SWINGS or self._time > self._episodes[joint][0]:
                 lowered = min(lowered, pd.safe_levels[joint])
+            if swings.height_before > RUNAWAY:
+                lowered = min(lowered, pd.schedule.rigid_levels[joint])
             self._tuner.search_below(joint, self._episodes[joint][1])
         pd.schedule.set_level(joint, min(max(lowered, lowest), pd.schedule.levels[joint]))
         swings.count, swings.violent, swings.began = 0, 0, swings.turned

@@ -159,14 +159,15 @@ def test_a_part_that_a_rough_panda_picks_up_or_puts_down_at_rest_is_carried():
         assert errors[-1] < 3e-4 < max(errors)
 
 
-def test_gains_do_not_rise_past_the_urdfs_while_the_driver_ignores_a_falling_arm():
-    noise = {"position_noise": 1e-4, "velocity_noise": 0.005}
-    cell = Cell(COBOT, {"controller": "pid"}, noise).activate()
-    cell.driver.active, pd = False, cell.arm.terms.pd
-    cell.follow_default_path()
-    while not cell.arm.reason:
-        cell.run(0.01)
-        assert (
-            pd.schedule.levels < 1.01 * np.maximum(pd.schedule.rigid_levels, pd.safe_levels)
-        ).all()
-    assert (pd.schedule.levels[:3] < pd.safe_levels[:3]).all()
+def test_gains_do_not_rise_while_another_controller_follows_the_same_path():
+    cell = Cell(COBOT, {"controller": "pid"}).activate()
+    arm, rng, pd = cell.arm, np.random.default_rng(0), cell.arm.terms.pd
+    arm.follow(cell.path)
+    for step in range(1, 1500):
+        position, velocity, _ = cell.path.at(step / 500 - 0.004 * (step > 2))
+        stamp, noise = cell.stamp + 2_000_000 * step, rng.normal(0, 0.005, 6)
+        arm.states.push(stamp, position, velocity + noise, cell.now + step / 500)
+        arm.command(None, cell.now + step / 500)
+        arm.learn()
+    assert arm.reason is None
+    assert (pd.schedule.levels <= 1.01 * pd.safe_levels).all()

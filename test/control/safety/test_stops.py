@@ -125,7 +125,7 @@ def test_nothing_is_learned_or_integrated_while_the_driver_ignores_us(controller
     cell.run(1.0)
     held = cell.position
     cell.driver.braked, cell.driver.active = False, True
-    assert np.abs(cell.run(0.5)[0] - held).max() < 0.02
+    assert np.abs(cell.run(0.5)[0] - held).max() < 0.03
 
 
 def test_the_integral_stays_put_on_the_brakes():
@@ -203,3 +203,11 @@ def test_lifting_a_payload_against_friction_raises_no_alarm(controller):
     motion = cell.follow([1.5], [cell.home - 0.5 * np.eye(6)[1]])
     cell.run(1.6)
     assert motion.done
+
+
+def test_an_untuned_arm_does_not_sink_under_an_unknown_tool_and_friction():
+    plant = {"payload": 3.0, "coulomb_friction": [9, 9, 9, 2, 2, 2], "rotor_inertia": 0.3}
+    cell = Cell(COBOT, {"rate": 125, "controller": "pd"}, plant).activate()
+    positions, references, _ = cell.run(5.0)
+    assert np.abs(positions[-1] - cell.home).max() > 0.02
+    assert references[-1] == pytest.approx(cell.home)

@@ -25,6 +25,8 @@ SHORT_PERIOD, TICK_SECONDS = 0.0019, 0.004
 LEAST_LOAD_RATE = 2.5
 # It counts on this share of the further damping that a capped joint has.
 SLOW_DAMPING_SHARE = 0.4
+# A joint whose friction is below this share of its torque limit is driven directly.
+DIRECT_SHARE = 0.005
 # The velocity's lag is fitted to about this many samples, and is at most this many s.
 LAG_MEMORY, MAX_LAG = 1000, 0.02
 # Its prior is worth this sum of squared accelerations, in rad²/s⁴.
@@ -111,9 +113,7 @@ class PhysicalFeedForward(Term):
         missing = surplus - ours - self._offset
         self._stiction.integrate(len(torques) * self._load_step * missing, observation, outcome)
         if self._validity.refuted((surplus, self._learned), self._rotors, observation, outcome):
-            self.physics.model.forget_loads()
-            self._kernel = self._new_kernel()
-            self._load.release(-self._learned)
+            self._forget_loads()
         if (sample := self.physics.learn(observation, outcome, surplus - cogging)) is not None:
             self._load.release(sample.change)
             if sample.whole:
@@ -168,6 +168,18 @@ class PhysicalFeedForward(Term):
         for motion, direction, features, torque in samples:
             rest = torque - features.dot(model.fit.mean)
             self._kernel.update(self._kernel.forecast(motion, direction), rest, 0.0)
+
+    def _forget_loads(self) -> None:
+        self.physics.model.forget_loads()
+        self._kernel = self._new_kernel()
+        self._load.release(-self._learned)
+        # A joint with no friction has no gear, so what it was tuned to may have been that load.
+        schedule, direct = (
+            self._pd.schedule,
+            self.physics.friction()[0] < DIRECT_SHARE * self.joints.max_torque,
+        )
+        schedule.rotor_gains = schedule.rotor_gains * ~direct
+        schedule.adopt(schedule.parameters * (~direct, np.ones(len(direct))))
 
     def _new_kernel(self) -> DynamicsModel:
         context = self._context

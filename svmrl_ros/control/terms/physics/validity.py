@@ -7,7 +7,8 @@ import numpy as np
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
 
-# Evidence is weighed over the first time in s, and during the second of motion after a start.
+# Evidence is weighed over the first time in s, and during the second of motion after a start. At
+# rest it always is.
 EVIDENCE_SECONDS, WATCHED_SECONDS = 0.1, 3.0
 # Over less than this many s, a rotor may run ahead of its link.
 LEAST_SECONDS = 0.025
@@ -34,6 +35,7 @@ class ValidityCheck:
         """Watch anew, since anything may have been done to the arm."""
         self._left, self.torque = WATCHED_SECONDS, 0 * self._context.max_torque
         self._deviation: Vector | None = None
+        self._undoing = 0.0
 
     def refuted(
         self,
@@ -49,9 +51,11 @@ class ValidityCheck:
             rotors: As learned, in kg m².
         """
         seconds = outcome.steps * self._context.period
-        if self._left < 0:
-            self.torque = math.exp(-seconds / LEAST_SECONDS) * self.torque
-        if self._left <= 0 or not outcome.trusted:
+        if self._undoing > 0:
+            self._undoing -= seconds
+            self.torque = math.exp(-seconds / LEAST_SECONDS) * self.torque * (self._undoing > 0)
+        watching = self._left > 0 or observation.holding
+        if self._undoing > 0 or not (watching and outcome.trusted):
             self._deviation = None
             return False
         context, deviation = (
@@ -83,5 +87,5 @@ class ValidityCheck:
         least += LEAST_SPEED * context.model.scales * (inertia.diagonal() + rotors)
         with_model, without = np.square(np.array((wrong, needed)) / least).sum(axis=1).tolist()
         if refuted := with_model > 1 and without < BETTER**2 * with_model:
-            self._left, self.torque = -1.0, self._impulses[0] / -LEAST_SECONDS
+            self._undoing, self.torque = 8 * LEAST_SECONDS, self._impulses[0] / -LEAST_SECONDS
         return bool(refuted)

@@ -95,6 +95,8 @@ def swinging(tmp_path, speed, seconds, **faults):
         plant="mujoco",
         imperfections=GEARED_WHEEL | faults,
         episode_duration=seconds,
+        rotor_inertia=0.1,
+        pd={"bandwidth": 50.0},
     )
     simulation.task = simulation.task._replace(motion=Swing())
     return simulation

@@ -9,6 +9,7 @@ from svmrl_ros.arrays import Snapshot, Vector
 from svmrl_ros.control.gains.margin import INTEGRAL_SHARE
 from svmrl_ros.control.terms.feedback import STABLE_INTEGRAL
 from svmrl_ros.control.terms.feedforward.dynamics import DynamicsModel
+from svmrl_ros.control.terms.physics.distillation import distil
 from svmrl_ros.control.terms.physics.learner import PhysicsLearner, Sample
 from svmrl_ros.control.terms.physics.ripple import Ripple
 from svmrl_ros.control.terms.physics.stiction import Stiction
@@ -142,7 +143,9 @@ class PhysicalFeedForward(Term):
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         if kernel_alone := part("dynamics", snapshot):
-            self._learn_from(kernel_alone)
+            teacher = self._new_kernel()
+            teacher.restore_state(kernel_alone)
+            distil(teacher, self.physics.model, self._kernel, self._context)
         else:
             self.physics.model.restore_state(part("physics", snapshot))
             self._kernel.restore_state(part("rest", snapshot))
@@ -150,34 +153,13 @@ class PhysicalFeedForward(Term):
             self._set_lag(saved_array(snapshot, "lag", (2,)).copy())
         self.reset()
 
-    def _learn_from(self, snapshot: Snapshot) -> None:
-        """Take over what a kernel learned without physics, from its answers at its entries."""
-        context, model = self._context, self.physics.model
-        settings, scales = context.settings.feedforward, context.model.scales
-        teacher = self._new_kernel()
-        teacher.restore_state(snapshot)
-        samples = []
-        for motion in teacher.motions():
-            direction = np.tanh(motion.velocity / (settings.friction_velocity * scales))
-            features = np.zeros((len(scales), len(model.fit.mean)))
-            model.features.fill(
-                features, motion, direction, context.model_torque.torques(motion)[1]
-            )
-            samples.append((motion, direction, features, teacher.predict(motion, direction)))
-            model.update(features, samples[-1][-1], 0 * scales)
-        for motion, direction, features, torque in samples:
-            rest = torque - features.dot(model.fit.mean)
-            self._kernel.update(self._kernel.forecast(motion, direction), rest, 0.0)
-
     def _forget_loads(self) -> None:
         self.physics.model.forget_loads()
         self._kernel = self._new_kernel()
         self._load.release(-self._learned)
         # A joint with no friction has no gear, so what it was tuned to may have been that load.
-        schedule, direct = (
-            self._pd.schedule,
-            self.physics.friction()[0] < DIRECT_SHARE * self.joints.max_torque,
-        )
+        schedule, (friction, _) = self._pd.schedule, self.physics.friction()
+        direct = friction < DIRECT_SHARE * self.joints.max_torque
         schedule.rotor_gains = schedule.rotor_gains * ~direct
         schedule.adopt(schedule.parameters * (~direct, np.ones(len(direct))))
 

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from svmrl_ros.arrays import Vector
+from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.terms.term import Observation, Outcome, TermContext
 
 # Evidence is weighed over the first time in s, and during the second of motion after a start. At
 # rest it always is.
 EVIDENCE_SECONDS, WATCHED_SECONDS = 0.1, 3.0
-# Over less than this many s, a rotor may run ahead of its link.
-LEAST_SECONDS = 0.025
+# Over less than the first time in s, a rotor may run ahead of its link. The impulse of a refuted
+# model is taken back as quickly, and that ends after the second.
+LEAST_SECONDS, UNDO_SECONDS = 0.025, 0.2
 # The URDF alone must leave less than this share of the error that the learned model leaves.
 BETTER = 0.6
 # That error must be above this share of the torque limit, and this many rad/s of the arm's speed.
@@ -58,34 +59,28 @@ class ValidityCheck:
         if self._undoing > 0 or not (watching and outcome.trusted):
             self._deviation = None
             return False
-        context, deviation = (
-            self._context,
-            observation.state.velocity - observation.reference.velocity,
-        )
+        deviation = observation.state.velocity - observation.reference.velocity
         if self._deviation is None:
-            self._deviation, self._impulses, self._span = (
-                deviation,
-                np.zeros((2, len(rotors))),
-                0.0,
-            )
+            self._deviation, self._span = deviation, 0.0
+            self._impulses = np.zeros((2, len(rotors)))
         self._left = max(self._left - seconds * outcome.driven, 0.0)
         kept = math.exp(-seconds / EVIDENCE_SECONDS)
         self._deviation = deviation + kept * (self._deviation - deviation)
-        self._impulses, self._span = (
-            kept * self._impulses + seconds * np.array(torques),
-            kept * self._span + seconds,
-        )
+        self._impulses = kept * self._impulses + seconds * np.array(torques)
+        self._span = kept * self._span + seconds
         if self._span < LEAST_SECONDS or not np.count_nonzero(deviation):
             return False
-        inertia, gained = (
-            context.model.inertia(observation.state.position),
-            deviation - self._deviation,
-        )
-        needed = self._impulses[0] - inertia.dot(gained) - rotors * gained
-        wrong = needed - self._impulses[1]
+        inertia = self._context.model.inertia(observation.state.position) + np.diag(rotors)
+        if refuted := self._urdf_is_better(inertia, deviation - self._deviation):
+            self._undoing, self.torque = UNDO_SECONDS, self._impulses[0] / -LEAST_SECONDS
+        return refuted
+
+    def _urdf_is_better(self, inertia: Matrix, gained: Vector) -> bool:
+        """Compare both with the impulse that was needed, given the unplanned gain of speed."""
+        context, (sent, learned) = self._context, self._impulses
+        needed = sent - inertia.dot(gained)
         least = LEAST_SHARE * self._span * context.max_torque
-        least += LEAST_SPEED * context.model.scales * (inertia.diagonal() + rotors)
-        with_model, without = np.square(np.array((wrong, needed)) / least).sum(axis=1).tolist()
-        if refuted := with_model > 1 and without < BETTER**2 * with_model:
-            self._undoing, self.torque = 8 * LEAST_SECONDS, self._impulses[0] / -LEAST_SECONDS
-        return bool(refuted)
+        least += LEAST_SPEED * context.model.scales * inertia.diagonal()
+        errors = np.array((needed - learned, needed)) / least
+        with_model, without = np.square(errors).sum(axis=1).tolist()
+        return bool(with_model > 1 and without < BETTER**2 * with_model)

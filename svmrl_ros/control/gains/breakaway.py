@@ -1,5 +1,7 @@
 """Gets a joint moving whose gain is too low to overcome its friction in good time."""
 
+import math
+
 import numpy as np
 
 from svmrl_ros.arrays import Vector
@@ -7,8 +9,11 @@ from svmrl_ros.control.terms.term import Observation
 
 # It starts once the reference has moved on by this many rad, and the encoder has not counted.
 LEAST_TRAVEL = 0.002
-# It rises by this many torque limits a second, up to this share. `StuckJoints` acts before that.
-RATE, HIGHEST_SHARE = 5.0, 0.45
+# It starts at the first share of the torque limit, and `StuckJoints` acts before the second.
+LOWEST_SHARE, HIGHEST_SHARE = 0.002, 0.45
+# It grows e times in this many s or periods. So it passes any friction by the same small factor,
+# whatever the URDF says of the limit.
+GROWTH_SECONDS, GROWTH_PERIODS = 0.02, 6.0
 
 
 class BreakawayRamp:
@@ -38,5 +43,8 @@ class BreakawayRamp:
         ahead, direction = planned - self._counted_at, np.sign(observation.error)
         left = np.minimum(direction * ahead, np.abs(observation.error)) > self._least
         pulled = left & (direction * observation.reference.velocity > 0)
-        self._share = np.where(pulled, np.minimum(self._share + RATE * seconds, HIGHEST_SHARE), 0.0)
+        growth = math.exp(seconds / max(GROWTH_SECONDS, GROWTH_PERIODS * seconds))
+        self._share = np.where(
+            pulled, np.clip(growth * self._share, LOWEST_SHARE, HIGHEST_SHARE), 0.0
+        )
         return direction * self._share * self._max_torque

@@ -103,7 +103,7 @@ class GainTuner(Term):
         self._sum: Vector | float = 0.0
         self._slow: Vector | None = None
         self._steps = self._turn = self._age = 0
-        self._position = self._dithering = self.torque = 0 * self.torque
+        self._position = self._sticking = self._dithering = self.torque = 0 * self.torque
         self._signs = np.ones(len(self.torque))
         # A stream of its own, which a checkpoint's count of samples puts back in its place.
         self._rng = np.random.default_rng((self._seed, sum(fit.samples for fit in self._fits)))
@@ -132,13 +132,14 @@ class GainTuner(Term):
             self._signals[-1, 2] = 0.0
         if self._steps < self._stride:
             return
+        still = (np.abs(state.velocity) < SLIDING_SPEED * self._scales) & outcome.trusted
+        self._sticking = np.maximum(self._sticking, still * np.abs(surplus))
         self._add_sample(observation)
         self._signs = np.where(self._rng.random(len(own)) < FLIP_CHANCE, -self._signs, self._signs)
-        still = np.abs(state.velocity) < SLIDING_SPEED * self._scales
         calm = outcome.trusted and not outcome.hurried
         due = self.searching & (self._turns == self._turn % self._round) & calm
         for joint in np.flatnonzero(due):
-            self._adjust(int(joint), abs(surplus[joint]) * still[joint])
+            self._adjust(int(joint))
         size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)
         self._dithering = (
@@ -183,9 +184,9 @@ class GainTuner(Term):
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = *(sample - slow)[:2], sliding | free
 
-    def _adjust(self, joint: int, surplus: float) -> None:
+    def _adjust(self, joint: int) -> None:
         fit, pd = self._fits[joint], self._pd
-        level = pd.schedule.levels[joint]
+        wanted = level = pd.schedule.levels[joint]
         if fit.add(self._signals[:, :, joint]) and (response := fit.response()) is not None:
             wanted = level * self._factor(joint, response)
             wanted = min(wanted, max(level, pd.schedule.explained(joint, wanted)))
@@ -193,10 +194,11 @@ class GainTuner(Term):
             self._strength[joint] = min(max(self._margin.doubt(response) / EXACT, LEAST_DITHER), 1)
             self.searching[joint] = fit.samples < self._samples
             self._search(self.searching)
-        elif not (self._dither[joint] or self._signals[-1, 2, joint]):
-            enough = surplus / (STICKING_SPEED * self._scales[joint])
-            wanted = max(level, min(enough, pd.safe_levels[joint]))
-        else:
+        if not self._answered[joint]:
+            enough = self._sticking[joint] / (STICKING_SPEED * self._scales[joint])
+            wanted = max(wanted, min(enough, pd.safe_levels[joint]))
+        self._sticking = self._sticking * (np.arange(len(self._fits)) != joint)
+        if wanted == level:
             return
         smooth = 1 + BUMP_SHARE * self.joints.max_torque[joint] / (abs(pd.torque[joint]) + 1e-12)
         pd.schedule.set_level(joint, min(wanted, smooth * level, max(self._ceiling[joint], level)))

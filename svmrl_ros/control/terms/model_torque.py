@@ -15,6 +15,7 @@ class ModelTorque(Term):
 
     Attributes:
         model: The arm, or None where a controller may not use it.
+        follows_arm: Take gravity where the arm is, for a loop too soft to balance an upright link.
         load: What the motors carry in the coming step, with any gravity that the driver adds.
     """
 
@@ -25,6 +26,7 @@ class ModelTorque(Term):
         self.model = None if use == "none" else model
         self._full = use == "full"
         self._driver_adds_gravity = driver_adds_gravity
+        self.follows_arm, self._lead = False, (1.5 + joints.delay) * joints.period
         self.load = self._nothing = self.torque
 
     def predict(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
@@ -42,3 +44,8 @@ class ModelTorque(Term):
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Evaluate the model where the arm should be while the command acts."""
         self.torque, self.load = self.torques(ahead)
+        if self.follows_arm and self.model is not None and not self._driver_adds_gravity:
+            position = state.position + self._lead * ahead.velocity
+            self.torque = (
+                self.torque + self.model.gravity(position) - self.model.gravity(ahead.position)
+            )

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.arms import BULLET_DATA, COBOT, wheel
+from support.arms import BULLET_DATA, COBOT, IIWA, wheel
 from support.driver import Cell
 
 from svmrl_ros import ArmController, Simulation
@@ -171,3 +171,11 @@ def test_gains_do_not_rise_while_another_controller_follows_the_same_path():
         arm.learn()
     assert arm.reason is None
     assert (pd.schedule.levels <= 1.01 * pd.safe_levels).all()
+
+
+@pytest.mark.parametrize(("urdf", "drive"), [(IIWA, "can"), (PANDA, "belt")], ids=["iiwa", "panda"])
+def test_a_slow_loop_neither_throws_a_light_wrist_nor_drops_a_soft_shoulder(urdf, drive):
+    simulation = build(Case(urdf, drive, 100.0, 0, OURS, moves=5))
+    episode = simulation.run_episode()
+    assert simulation.controller.reason is None
+    assert np.abs(episode.position - episode.reference).max() < 0.15

@@ -28,6 +28,8 @@ LEAST_DITHER, EXACT = 0.1, 0.02
 FLIP_CHANCE = 0.3
 # From this speed on, in rad/s, friction hardly changes, so that the joint is a linear system.
 SLIDING_SPEED = 0.015
+# While its reference rests, a joint is tuned only this many rad or more away from it.
+FAR = 0.01
 # A joint that sticks has a gear, and so a rotor. Until its answer is known, it gets the gain that
 # would give the torque on it at this many rad/s, but no more than its safe level.
 STICKING_SPEED = 0.4
@@ -103,7 +105,7 @@ class GainTuner(Term):
         self._sum: Vector | float = 0.0
         self._slow: Vector | None = None
         self._steps = self._turn = self._age = 0
-        self._position = self._sticking = self._dithering = self.torque = 0 * self.torque
+        self._sticking = self._dithering = self.torque = 0 * self.torque
         self._signs = np.ones(len(self.torque))
         # A stream of its own, which a checkpoint's count of samples puts back in its place.
         self._rng = np.random.default_rng((self._seed, sum(fit.samples for fit in self._fits)))
@@ -177,12 +179,11 @@ class GainTuner(Term):
         slow = sample if self._slow is None else self._slow
         self._slow = slow = slow + self._weight * (sample - slow)
         planned, least = observation.reference.velocity, SLIDING_SPEED * self._scales
-        position, velocity = observation.state
-        sliding = (np.abs(slow[2]) > least) & (slow[2] * velocity >= 0)
-        free = (planned == 0) & (position != self._position)
-        self._position = position
+        sliding = (np.abs(slow[2]) > least) & (slow[2] * observation.state.velocity >= 0)
+        # At its goal, a joint that seems to move may only have a noisy sensor.
+        sliding &= (planned != 0) | (np.abs(observation.error) > FAR * self._scales)
         self._signals[:-1] = self._signals[1:]
-        self._signals[-1] = *(sample - slow)[:2], sliding | free
+        self._signals[-1] = *(sample - slow)[:2], sliding
 
     def _adjust(self, joint: int) -> None:
         fit, pd = self._fits[joint], self._pd

@@ -104,6 +104,13 @@ def test_an_arm_on_its_brakes_gets_no_dither_and_no_higher_gain(simulate):
     assert arm.terms.pd.gain.item() <= arm.terms.pd.safe_levels.item()
 
 
+def test_sensor_noise_at_rest_is_not_taken_for_motion():
+    plant = {"coulomb_friction": 5.0, "position_noise": 1e-4, "velocity_noise": 0.1}
+    cell = Cell(wheel(0.5), plant=plant).activate()
+    cell.run(1.0)
+    assert not any((cell.run(0.002), cell.arm.terms.tuner.torque.any())[1] for _ in range(1000))
+
+
 def test_gains_that_are_set_are_left_alone(simulate):
     simulation = simulate(seconds=2.0, pd={"gain": 3.0, "slope": 10.0})
     episode, terms = simulation.run_episode(), simulation.controller.terms

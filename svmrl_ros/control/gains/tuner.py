@@ -33,6 +33,8 @@ FAR = 0.01
 # A joint that sticks has a gear, and so a rotor. Until its answer is known, it gets the gain that
 # would give the torque on it at this many rad/s, but no more than its safe level.
 STICKING_SPEED = 0.4
+# It must have stood for this many samples, which no joint does that merely turns round.
+STUCK_SAMPLES = 4
 # A higher gain may add this share of the torque limit to the feedback in one turn.
 BUMP_SHARE = 0.03
 # The sensor's noise may become this share of the torque limit, RMS.
@@ -105,7 +107,7 @@ class GainTuner(Term):
         self._sum: Vector | float = 0.0
         self._slow: Vector | None = None
         self._steps = self._turn = self._age = 0
-        self._sticking = self._dithering = self.torque = 0 * self.torque
+        self._still_for = self._sticking = self._dithering = self.torque = 0 * self.torque
         self._signs = np.ones(len(self.torque))
         # A stream of its own, which a checkpoint's count of samples puts back in its place.
         self._rng = np.random.default_rng((self._seed, sum(fit.samples for fit in self._fits)))
@@ -135,7 +137,9 @@ class GainTuner(Term):
         if self._steps < self._stride:
             return
         still = (np.abs(state.velocity) < SLIDING_SPEED * self._scales) & outcome.trusted
-        self._sticking = np.maximum(self._sticking, still * np.abs(surplus))
+        self._still_for = still * (self._still_for + 1)
+        stuck = self._still_for >= STUCK_SAMPLES
+        self._sticking = np.maximum(self._sticking, stuck * np.abs(surplus))
         self._add_sample(observation)
         self._signs = np.where(self._rng.random(len(own)) < FLIP_CHANCE, -self._signs, self._signs)
         calm = outcome.trusted and not outcome.hurried

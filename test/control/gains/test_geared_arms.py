@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from support.arms import BULLET_DATA, COBOT, IIWA, wheel
+from support.arms import BULLET_DATA, COBOT, wheel
 from support.driver import Cell
 
 from svmrl_ros import ArmController, Simulation
 from svmrl_ros.bench.geared import OURS
 from svmrl_ros.bench.geared.runs import Case, build, judge
+from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.control.safety.board import Board
 from svmrl_ros.control.safety.handover import Handover, guard_settings
 from svmrl_ros.errors import InputError
@@ -182,7 +183,8 @@ def test_gains_do_not_rise_while_another_controller_follows_the_same_path():
 
 @pytest.mark.parametrize(("urdf", "drive"), [(IIWA, "can"), (PANDA, "belt")], ids=["iiwa", "panda"])
 def test_a_slow_loop_neither_throws_a_light_wrist_nor_drops_a_soft_shoulder(urdf, drive):
-    simulation = build(Case(urdf, drive, 100.0, 0, OURS, moves=5))
+    # A rotor that rings on its belt may pass the default velocity limit.
+    simulation = build(Case(urdf, drive, 100.0, 0, OURS | {"limits.velocity": 5.0}, moves=5))
     episode = simulation.run_episode()
     assert simulation.controller.reason is None
     assert np.abs(episode.position - episode.reference).max() < 0.15

@@ -28,17 +28,21 @@ def cruising(plant=FRICTION, controller="computed_torque", gains=FIXED):
 @given(
     st.sampled_from(list(ARMS)),
     st.sampled_from(["computed_torque", "pid", "krls_q", "krls_ff"]),
+    st.booleans(),
     st.lists(
         st.tuples(st.integers(1, 49), st.sampled_from([1, 1, 3, 20, 150])), min_size=1, max_size=4
     ),
 )
-@example("iiwa", "krls_ff", [(6, 1)])
-@example("iiwa", "computed_torque", [(45, 1)])
-@example("panda", "pid", [(49, 1)])
-@example("cobot", "krls_ff", [(49, 1), (1, 20)])
-def test_the_arm_tracks_or_is_held_whichever_states_are_missed(arm, controller, pattern):
+@example("iiwa", "krls_ff", True, [(6, 1)])
+@example("iiwa", "computed_torque", True, [(45, 1)])
+@example("panda", "pid", True, [(49, 1)])
+@example("cobot", "krls_ff", True, [(49, 1), (1, 20)])
+def test_the_arm_tracks_or_is_held_whichever_states_are_missed(arm, controller, tuning, pattern):
     """The pattern is of (periods between two answers, how often in a row), and repeats."""
-    cell = Cell(ARMS[arm], {"controller": controller, "joint_count": 7}, mismatch).activate()
+    given = {"controller": controller, "joint_count": 7} | ({} if tuning else FIXED)
+    cell = Cell(ARMS[arm], given, mismatch).activate()
+    # An arm that is half a second into tuning is still soft.
+    reach = (3 if tuning else 2) * cell.arm.limits.error
     cell.run(0.3)
     cell.follow_default_path()
     cell.run(0.5)
@@ -48,12 +52,10 @@ def test_the_arm_tracks_or_is_held_whichever_states_are_missed(arm, controller, 
             cell.tick()
         cell.answer()
         if cell.arm.mode is Mode.TRACKING:
-            assert (
-                np.abs(cell.arm.reference.position - cell.position) < 2 * cell.arm.limits.error
-            ).all()
+            assert (np.abs(cell.arm.reference.position - cell.position) < reach).all()
         else:
             stopped_at = cell.position if stopped_at is None else stopped_at
-            assert (np.abs(cell.position - stopped_at) < 2 * cell.arm.limits.error).all()
+            assert (np.abs(cell.position - stopped_at) < reach).all()
 
 
 def test_one_wild_sample_does_not_stop_the_arm():

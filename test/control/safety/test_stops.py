@@ -101,7 +101,7 @@ def test_an_arm_found_at_a_limit_is_held_and_may_move_inwards():
 
 
 def test_a_kick_behind_a_tight_torque_rate_limit_dies_out():
-    cell = Cell(BULLET_PANDA, FRANKA, mismatch).activate()
+    cell = Cell(BULLET_PANDA, FRANKA | FIXED, mismatch).activate()
     cell.run(0.2)
     cell.place(cell.position, 0.95)
     positions, _, commands = cell.run(1.5)

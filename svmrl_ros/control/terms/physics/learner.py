@@ -153,7 +153,7 @@ class PhysicsLearner:
         ) ** 2
         features, torque, before = columns[:-_COLUMNS].T, columns[SURPLUS] - unplanned, fit.mean
         self.model.update(features, torque, variance)
-        weight = columns[WEIGHT, 0]
+        weight = max(columns[WEIGHT, 0], 1e-9)
         return Sample(
             Reference(*columns[MOTION] / weight),
             columns[DIRECTION] / weight,

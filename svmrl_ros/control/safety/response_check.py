@@ -29,6 +29,8 @@ GIVE_WAY_SHARE = 0.075
 GIVE_WAY_TRAVEL = 0.002
 # At rest, friction may hold it all the same. So its torque falls by this share of the limit.
 RESTING_DROP_SHARE = 0.25
+# It does so exponentially, by this power of e, so that it passes a small friction gently too.
+DROP_STEEPNESS = 5.0
 # An arm at rest is tested once it has been moved this many rad from its reference.
 DISPLACED = 0.02
 
@@ -133,7 +135,8 @@ class ResponseCheck:
         self._withdrawn = self._pd.torque - self._proven
         self.joint = int((np.abs(self._withdrawn) / self._limit).argmax())
         self._since, self.tested_at_rest = time, at_rest
-        away = at_rest * (np.abs(observation.error) > DISPLACED * self._model.scales)
+        away = np.abs(observation.error) > DISPLACED * self._model.scales
+        away &= at_rest and not self._pd.undersampled
         short = np.maximum(RESTING_DROP_SHARE * self._limit - np.abs(self._withdrawn), 0.0)
         self._reversed = -np.sign(self._withdrawn) * away * short
         self._before = observation.state, self._acceleration()
@@ -162,7 +165,8 @@ class ResponseCheck:
             return False
         seconds = RESTING_FADE_SECONDS if self.tested_at_rest else FADE_SECONDS
         left = max(1 - elapsed / seconds, 0.0)
-        feedback = self._proven + left * self._withdrawn + (1 - left) * self._reversed
+        drop = math.expm1(DROP_STEEPNESS * (1 - left)) / math.expm1(DROP_STEEPNESS)
+        feedback = self._proven + left * self._withdrawn + drop * self._reversed
         self._pd.bound = feedback, np.zeros(len(self._limit))
         failed = elapsed > 1.5 * seconds + self._pd.joints.delay * self._pd.joints.period
         self.suspect |= failed and not self.tested_at_rest

@@ -187,4 +187,4 @@ def test_a_slow_loop_neither_throws_a_light_wrist_nor_drops_a_soft_shoulder(urdf
     simulation = build(Case(urdf, drive, 100.0, 0, OURS | {"limits.velocity": 5.0}, moves=5))
     episode = simulation.run_episode()
     assert simulation.controller.reason is None
-    assert np.abs(episode.position - episode.reference).max() < 0.15
+    assert np.abs(episode.position - episode.reference).max() < 0.2

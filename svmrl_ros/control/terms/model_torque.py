@@ -38,7 +38,10 @@ class ModelTorque(Term):
         model = self.model
         if model is None:
             return self._nothing, self._nothing
-        load = model.inverse_dynamics(*motion) if self._full else model.gravity(motion.position)
+        if not self._full:
+            load = model.gravity(motion.position)
+            return self._nothing if self._driver_adds_gravity else load, load
+        load = model.inverse_dynamics(*motion)
         return load - model.gravity(motion.position) if self._driver_adds_gravity else load, load
 
     def prepare(self, state: JointState, ahead: Reference) -> None:

@@ -90,10 +90,10 @@ class PhysicalFeatures:
         """Return friction at rest plus a deviation, and its fall, for θ at the last `fill`."""
         shape, load = self._own.shape, np.abs(self._own[7])
         own = mean[self._split :].reshape(shape)
-        breakaway = own[4] + own[8] * load
+        breakaway = np.maximum(own[4] + own[8] * load, 0.0)
         doubt = np.sqrt(np.abs(variances[self._split :].reshape(shape)[0]))
-        resting = own[0] + own[5] + own[6] * load + np.maximum(breakaway, 0.0)
-        return np.maximum(resting, 0.0) + doubt, np.maximum(breakaway, 0.0)
+        resting = own[0] + own[5] + own[6] * load + breakaway
+        return np.maximum(resting, 0.0) + doubt, breakaway
 
     def direction(self, before: Vector, travel: Vector) -> Vector:
         """Return the direction of friction, from −1 to 1, after a travel in rad.

@@ -16,7 +16,7 @@ from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.safety.sensor_checks import plausible
 from svmrl_ros.control.safety.state_stream import StateStream
-from svmrl_ros.control.safety.stop_reason import Cause, StopReason
+from svmrl_ros.control.safety.stop_reason import IGNORED, Cause, StopReason
 from svmrl_ros.control.safety.stopping import Stopping
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.terms.term import Outcome, TermFactory
@@ -167,6 +167,8 @@ class ArmController:
             self._stopping.note_rest(self.time)
         else:
             self._fail(fault, observation.state)
+        if self.timeline.coasting:
+            self.timeline.follow_coasting(self._monitor.braked(observation.state))
         self.skipped_learning += hurried
         if self.mode is Mode.TRACKING:
             self._poll_motions()
@@ -374,6 +376,7 @@ class ArmController:
             else:
                 self.mode, self.reason = Mode.TRACKING, None
                 self.breaks += 1
+                self._monitor.trust_again()
                 if self.motions.running:
                     self.terms.end_hold(keep_load)
         self.timeline.forget_break()
@@ -381,7 +384,12 @@ class ArmController:
     def _fail(self, fault: StopReason, state: JointState) -> None:
         """Brake from where the arm is, since it is no longer where the reference is."""
         self.terms.roll_back()
+        if self.mode is Mode.TRACKING and self.motions.running and self._monitor.coasting:
+            self.timeline.begin_break(tracking=True, coasting=True)
+            self.mode, self.reason = Mode.HOLDING, fault
         self._stopping.after_fault(self.time, state, fault.cause)
+        if self.timeline.coasting and fault.cause in IGNORED:
+            return
         if fault.cause is not Cause.DISPLACED or self.motions.running:
             self._halt(fault)
 
@@ -391,7 +399,7 @@ class ArmController:
             self.reason = reason
         if self.mode is Mode.TRACKING:
             self.mode = Mode.HOLDING
-        self.timeline.resumable = False
+        self.timeline.resumable = self.timeline.coasting = False
 
     def _poll_motions(self) -> None:
         if self.motions.poll(self.time):

@@ -177,7 +177,7 @@ class ControllerSettings(LoopSettings):
     command_topic: str = setting(COMMANDS.name, "Where it takes its commands.")
     guard: bool = setting(True, "Work with a guard, and refuse activation without one.")
     stall_timeout: float = setting(
-        0.07,
+        0.05,
         "The guard takes over when the controller is silent this long.",
         unit="s",
         minimum=0.03,

@@ -23,12 +23,16 @@ PAUSE_STEPS = 3
 class Timeline:
     """Lets time pass with the states. A break is a time without states, or without the arm.
 
+    Most breaks end with the next state that is ours to answer. One in which the arm is coasting,
+    because the driver takes in no commands, ends when the arm has been braked.
+
     Attributes:
         time: Seconds since the activation.
         steps: The periods that the last step covered.
         sample: The last state that was answered.
         missed_states: States that got no command of their own.
         resumable: A break is under way, after which the motions may go on.
+        coasting: That break waits for the arm to be braked.
     """
 
     def __init__(
@@ -49,7 +53,7 @@ class Timeline:
 
     def forget_break(self) -> None:
         """End a break, if there is one, without going back to any motion."""
-        self.resumable = self._paused = False
+        self.resumable = self.coasting = self._paused = False
         self._break_began: int | None = None
         self._blind_steps = 0
 
@@ -68,11 +72,15 @@ class Timeline:
         """Tell whether a state comes after a break, also after one that nobody has noticed."""
         gap = (sample.time - self.sample.time) * 1e-9
         late = gap > max(self._timeout, self._bearable_gap())
-        return self._break_began is not None or late or sample.jumped
+        return self._broken or late or sample.jumped
+
+    @property
+    def _broken(self) -> bool:
+        return self._break_began is not None and not self.coasting
 
     def advance(self, sample: Sample) -> None:
         """Let the time pass until a state. After a break, start to brake from that state."""
-        pd, broken = self._terms.pd, self._break_began is not None
+        pd, broken = self._terms.pd, self._broken
         gap = (sample.time - self.sample.time) * 1e-9
         self.steps = max(round(gap / self._period), 1)
         self.missed_states += self.steps - 1
@@ -125,12 +133,19 @@ class Timeline:
             self._stopping.blind(self.time, self.steps)
         return JointState(*self._motions.route.at(self.time)[:2])
 
-    def begin_break(self, tracking: bool) -> None:
+    def begin_break(self, tracking: bool, coasting: bool = False) -> None:
         """Note that a break has begun, unless one is under way."""
+        self.coasting = coasting
         if self._break_began is None:
             self._break_began, self.resumable = self.sample.time, tracking
             if tracking:
                 self._motions.suspend(self.time)
+
+    def follow_coasting(self, braked: bool) -> None:
+        """Let the break end with the next state, if the arm is braked or it is too late."""
+        assert self._break_began is not None
+        late = (self.sample.time - self._break_began) * 1e-9 > MAX_BREAK_SECONDS
+        self.coasting = not (braked or late)
 
     def resume(self, grace: float) -> str:
         """Go back to the suspended route at the end of a break, or say why not."""

@@ -23,7 +23,9 @@ ERROR_RADIANS = 0.3
 ERROR_METRES = 0.05
 # Typical friction, as a share of the torque limit.
 FRICTION_SHARE = 0.015
-MIN_BRAKING_SECONDS = 0.12
+MIN_BRAKING_SECONDS = 0.1
+# The deceleration rises, and later falls, during this share of a stop.
+BRAKING_RAMP = 0.2
 # Braking plans on this share of the torque limit, and leaves the rest to gravity and feedback.
 BRAKING_SHARE = 0.5
 REACTION_SECONDS = 0.02
@@ -142,12 +144,12 @@ class Limits:
     def braking_time(self, state: JointState) -> float:
         """Return the seconds that a smooth stop takes.
 
-        With p = M(q)q̇, a stop of T seconds peaks at a torque of 1.5|p|/T and a rate of 6|p|/T².
+        With p = M(q)q̇, a stop of T seconds whose ramps take rT peaks at a torque of |p|/(1 − r)T.
         """
         momentum = self._model.inertia(state.position).dot(state.velocity)
-        size = np.abs(momentum) / BRAKING_SHARE
-        by_torque = 1.5 * max((size / self.torque).tolist())
-        by_rate = math.sqrt(6 * max((size / self.torque_rate).tolist()))
+        size = np.abs(momentum) / (BRAKING_SHARE * (1 - BRAKING_RAMP))
+        by_torque = max((size / self.torque).tolist())
+        by_rate = math.sqrt(max((size / self.torque_rate).tolist()) / BRAKING_RAMP)
         return max(MIN_BRAKING_SECONDS, by_torque, by_rate)
 
     def stopping_place(self, state: JointState) -> Vector:

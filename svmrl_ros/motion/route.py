@@ -1,9 +1,11 @@
 """The reference over the loop's own time: motions laid end to end."""
 
 from dataclasses import dataclass
+from math import factorial
 
 import numpy as np
 
+from svmrl_ros.model.limits import BRAKING_RAMP
 from svmrl_ros.model.state import JointState, Motion, Reference
 
 
@@ -11,7 +13,8 @@ from svmrl_ros.model.state import JointState, Motion, Reference
 class Braking:
     """A stop along a straight line in joint space, and then rest.
 
-    With s = t/T, velocity is v (1 − 3s² + 2s³): it never turns back, and covers vT/2.
+    The deceleration is a trapezoid, which for its peak needs less room than a curve. The velocity
+    v never turns back, and covers vT/2.
     """
 
     start: JointState
@@ -20,11 +23,19 @@ class Braking:
     def at(self, time: float) -> Reference:
         """Return the reference `time` seconds into the stop."""
         s = min(max(time / self.duration, 0.0), 1.0)
+        # The trapezoid is a sum of ramps that start at these shares of the time.
+        ramps = [max(s - start, 0.0) for start in (0.0, BRAKING_RAMP, 1 - BRAKING_RAMP)]
+        slowing, lost, short = (
+            (ramps[0] ** power - ramps[1] ** power - ramps[2] ** power)
+            / (factorial(power) * BRAKING_RAMP * (1 - BRAKING_RAMP))
+            for power in (1, 2, 3)
+        )
         position, velocity = self.start
+        moving = s < 1
         return Reference(
-            position + self.duration * (s - s**3 + s**4 / 2) * velocity,
-            (1 - 3 * s**2 + 2 * s**3) * velocity,
-            6 * (s**2 - s) / self.duration * velocity,
+            position + self.duration * (s - short) * velocity,
+            moving * (1 - lost) * velocity,
+            moving * -slowing / self.duration * velocity,
         )
 
 

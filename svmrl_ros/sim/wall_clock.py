@@ -21,6 +21,7 @@ class DriverMemory:
         faults: The driver reads these in each step. All are 0 on a sound driver.
             `paused`: Time stands still, as a simulator's may.
             `silent`: The arm moves on, but no state is sent.
+            `deaf`: Commands come, but the last torque stays on.
             `frozen`: The last positions and velocities are sent again, with new stamps.
             `no_velocity`: Velocities are sent as 0.
             `stamp_offset`, `next_stamp_error`: Added to every stamp, or to one, in s.
@@ -30,7 +31,7 @@ class DriverMemory:
 
     def __init__(self, descriptor: int, joints: int) -> None:
         vector = float, (joints,)
-        switches = ("paused", "silent", "frozen", "no_velocity", "ignoring")
+        switches = ("paused", "silent", "deaf", "frozen", "no_velocity", "ignoring")
         amounts = ("stamp_offset", "next_stamp_error", "jitter")
         faults = [*((name, float) for name in switches + amounts), ("carried", *vector)]
         step = [(name, float) for name in ("time", "late", "gap", "stamp", "commands")]
@@ -112,7 +113,7 @@ class WallClockArm:
             self._clock += round(steps * self._period * 1e9)
             for left in reversed(range(steps)):
                 # A driver that is late has not yet applied what came meanwhile.
-                if self._commands and not left:
+                if self._commands and not (left or faults["deaf"]):
                     self._torque = self._commanded
                 self._move()
         report = None if faults["paused"] or faults["silent"] else self._report()

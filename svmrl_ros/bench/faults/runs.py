@@ -63,13 +63,14 @@ FAULTS: dict[str, Callable[[System, float, np.random.Generator], None]] = {
     "guard frozen": lambda system, *rest: _freeze(system, True, *rest),
     "states lost": _until("lost_until"),
     "states late": _until("late_until"),
+    "commands lost": _until("deaf_until"),
     "driver restarted": _restart_driver,
     "simulator paused": _until("paused_until"),
     "clock stepped": _step_clock,
     "one stamp far ahead": lambda system, *_: setattr(system, "stamp_error", 3600 * 10**9),
 }
 OURS = tuple(FAULTS)[:4]
-_BREAKS = ("controller frozen", "states lost", "states late", "driver restarted")
+_BREAKS = ("controller frozen", "states lost", "states late", "commands lost", "driver restarted")
 
 
 class Fault(NamedTuple):
@@ -129,6 +130,8 @@ def run(seed: int, urdfs: Sequence[str]) -> Result:
     given_up = single not in ("", "controller killed") and not (lasting or motion.done)
     if single not in OURS and "too far from its path" in str(motion.reason):
         given_up = False
+    # An arm that coasts may pass a limit, or be stopped by friction as if it were blocked.
+    given_up &= single != "commands lost"
     # With no time to learn, a light wrist passes a limit on some paths even if nothing fails.
     feasible = not given_up or _simulate(settings, speed, ())[3].done
     problems |= {f"did not finish: {motion.reason}"} if given_up and feasible else set()

@@ -67,6 +67,7 @@ class System:
 
     Attributes:
         lost_until, late_until: Until then states are dropped, or held back.
+        deaf_until: Until then the driver takes in no commands.
         paused_until: Until then the driver's time stands still, as a simulator's may.
         stamp: The driver's clock in ns.
         stamp_error: Added to the next stamp alone.
@@ -78,7 +79,7 @@ class System:
     ) -> None:
         self.plant, self._board, self._period = plant, board, arm.period
         self.now, self.stamp, self.stamp_error = 0.0, EPOCH, 0
-        self.lost_until = self.late_until = self.paused_until = 0.0
+        self.lost_until = self.late_until = self.deaf_until = self.paused_until = 0.0
         self.controller = Process(arm, board, self.now)
         self.guards = [self._new_guard()]
         self.senders: list[Process] = []
@@ -107,7 +108,7 @@ class System:
         self.senders = []
         for process in self.processes:
             if (torque := process.cycle(self.now)) is not None:
-                self.torque = torque
+                self.torque = torque if self.now >= self.deaf_until else self.torque
                 self.senders.append(process)
         if self.stamp // round(self._period * 1e9) % 25 == 0:
             self._keep_one_guard()

@@ -242,6 +242,20 @@ def _for_a_while(fault: str, shortest: float, longest: float, trial: Trial) -> N
     trial.cell.driver.faults[fault] = False
 
 
+def _commands_lost(trial: Trial) -> None:
+    """The arm coasts, so it may pass a limit and be held. Otherwise it must finish."""
+    cell = trial.cell
+    cell.stroke(SLOW, trial.rng)
+    trial.begin()
+    _for_a_while("deaf", 0.1, 0.4, trial)
+    time.sleep(1.0)
+    cell.await_arrival() if cell.tracking else cell.await_rest()
+    trial.measure()
+    trial.own = float(not cell.tracking)
+    if not cell.tracking:
+        cell.activate()
+
+
 def _false_states(fault: str, seconds: float, trial: Trial) -> None:
     cell, trial.reusable = trial.cell, False
     cell.stroke(SLOW, trial.rng)
@@ -356,7 +370,8 @@ def _endurance(trial: Trial) -> None:
         while time.monotonic() < end or not cell.arrived:
             trial.begin()
             time.sleep(2.0)
-            trial.measure()
+            # The visitors can hold up the driver's own middleware, so a gap is no failure of ours.
+            trial.gap = np.fmax(trial.gap, trial.measure(math.inf)["gap"].max())
             trial.own = int(cell.status.get("breaks", 0)) - before
             wait_for(lambda: not cell.resting or cell.arrived, 2 * FINISH_SECONDS, "it gave up")
         cell.await_arrival()
@@ -428,6 +443,7 @@ ROWS = {
         _survives(partial(_for_a_while, "silent", 0.02, 0.15), math.inf),
         20,
     ),
+    "commands_lost": Row("No commands arrive, 0.1 to 0.4 s", _commands_lost, 20, "paths given up"),
     "positions_frozen": Row(
         "Positions freeze for 0.5 s", partial(_false_states, "frozen", 0.5), 10, _NOTICED
     ),

@@ -13,6 +13,7 @@ from svmrl_ros.control.terms.term import Observation
 from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
+from svmrl_ros.model.state import JointState
 
 # One bad sample is a glitch, and this many in a row are the arm.
 PERSISTENCE = 3
@@ -26,6 +27,8 @@ SATURATION_SECONDS = 0.2
 # An arm that moves less than this, in rad or m, in this time stands still or is held.
 STILL_DISTANCE = 1e-3
 STILL_SECONDS = 0.1
+# A joint that ignores us at this many rad/s or more is neither blocked nor on its brakes.
+COASTING_SPEED = 0.1
 # Feedback beyond this share of the torque limit means that something else has the arm.
 FIGHTING_SHARE = 0.5
 
@@ -36,6 +39,7 @@ class Monitor:
     Attributes:
         position_bounds: The lowest and highest positions that a path may use.
         at_rest: The arm stands still, and nothing suggests that it ignores us.
+        coasting: The last step showed that a joint ignores us, and moves on.
         trusted: See `Outcome`.
     """
 
@@ -48,7 +52,8 @@ class Monitor:
         self._response = ResponseCheck(limits, model, pd)
         self._stuck = StuckJoints(limits, pd, states, model.scales)
         self.oscillation = OscillationWatch(pd, model.scales, terms.tuner)
-        self.at_rest, self.trusted = False, True
+        self._scales = model.scales
+        self.at_rest, self.coasting, self.trusted = False, False, True
 
     def restart(self, time: float, position: Vector) -> None:
         """Start anew, because the reference has been put where the arm is."""
@@ -82,7 +87,7 @@ class Monitor:
         if limiter.saturated is None:
             self._unsaturated_at = time
         fault = self._violation(time, observation) if check_limits else None
-        added = self._terms.added_torque
+        added, self.coasting = self._terms.added_torque, False
         if (stuck := self._stuck.find(time, observation, added)) is not None:
             response.suspect = True
             fault = self._not_following(stuck, True)
@@ -90,6 +95,9 @@ class Monitor:
             # The arm is not getting the feedback, so it cannot answer to it.
             response.end_test()
         elif response.ignored(time, observation, still, added):
+            self._ignoring_velocity = observation.state.velocity / self._scales
+            speed = abs(self._ignoring_velocity[response.joint])
+            self.coasting = not fault and bool(speed > COASTING_SPEED)
             fault = self._not_following(response.joint, not response.tested_at_rest)
         elif limiter.saturated is not None and time - self._unsaturated_at > SATURATION_SECONDS:
             fault = fault or self._not_following(limiter.saturated, True)
@@ -98,6 +106,16 @@ class Monitor:
         fighting = np.count_nonzero(np.abs(pd.demand) > self._fighting)
         self.trusted = not (doubtful or fighting or pd.undersampled or pd.lag_suspected)
         return moving and self.trusted, fault
+
+    def braked(self, state: JointState) -> bool:
+        """Tell whether an arm that was coasting has lost that motion. It would next spring back."""
+        coasting = self._ignoring_velocity
+        onward = (state.velocity / self._scales).dot(coasting)
+        return bool(onward <= COASTING_SPEED * np.linalg.norm(coasting))
+
+    def trust_again(self) -> None:
+        """Take it that the arm obeys, because a break is over."""
+        self._response.suspect = False
 
     def _not_following(self, joint: int, pushed_hard: bool) -> StopReason:
         name = self._limits.joints[joint]

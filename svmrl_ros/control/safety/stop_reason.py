@@ -24,6 +24,10 @@ class Cause(Enum):
     CONTROLLER_LOST = "Activate a controller to take the arm back."
 
 
+# The causes that mean that the arm may not feel our torque.
+IGNORED = Cause.NOT_FOLLOWING, Cause.DISPLACED
+
+
 @dataclass(frozen=True)
 class StopReason:
     """A cause to test for, and a message that names the joint and the numbers."""

@@ -7,7 +7,7 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.control.motions import MotionQueue
 from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.safety.response_check import DISPLACED
-from svmrl_ros.control.safety.stop_reason import Cause
+from svmrl_ros.control.safety.stop_reason import IGNORED, Cause
 from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.limits import FRICTION_SHARE, Limits
 from svmrl_ros.model.state import JointState
@@ -65,7 +65,7 @@ class Stopping:
     def after_fault(self, time: float, state: JointState, cause: Cause) -> None:
         """Brake from where the arm is, and doubt all that the fault may have added to the load."""
         known, bound = self._resting_load, self._limits.learned
-        if cause in (Cause.NOT_FOLLOWING, Cause.DISPLACED):
+        if cause in IGNORED:
             # Only the bounded feedback may brake an arm that is not ours to brake.
             self.from_state(time, JointState(state.position, 0 * state.velocity), known)
         else:

@@ -50,13 +50,13 @@ def system(tmp_path):
 def test_the_guard_drops_the_friction_and_carries_the_payload(system):
     start = position(system)
     system.controller.kill()
-    run(system, 2.0)
+    run(system, 3.0)
     assert system.senders == system.guards
     assert np.abs(position(system) - start).max() < 0.2
     assert np.abs(system.plant.true_state.velocity).max() < 0.01
 
 
-@pytest.mark.parametrize(("seconds", "breaks"), [(0.065, 0), (0.1, 1), (0.5, 1)])
+@pytest.mark.parametrize(("seconds", "breaks"), [(0.045, 0), (0.065, 1), (0.5, 1)])
 def test_after_a_short_freeze_the_controller_finishes_its_path(system, seconds, breaks):
     system.controller.frozen_until = system.now + seconds
     run(system, seconds + 0.15)

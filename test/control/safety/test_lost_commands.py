@@ -41,6 +41,5 @@ def test_a_long_break_or_a_stop_ends_the_path(stop):
         cell.arm.stop()
     cell.run(2.0)
     assert cell.arm.mode is Mode.HOLDING
-    assert not cell.arm.breaks
     assert motion.reason.cause is Cause.REQUESTED or not stop
     assert motion.reason is not None

@@ -18,6 +18,7 @@ _MODULES = {
     "model.state": ("JointState", "Measurement", "Reference"),
     "motion.trajectory_csv": ("read_waypoints",),
     "motion.waypoints": ("Waypoints",),
+    "recording.fit.outputs": ("Fit", "fit"),
     "sim.plant": ("Plant",),
     "sim.simulation": ("Episode", "Simulation"),
 }

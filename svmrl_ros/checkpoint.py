@@ -17,7 +17,7 @@ from svmrl_ros.errors import InputError, SvmrlError
 from svmrl_ros.files import MEGABYTE, check_file, replacing
 from svmrl_ros.kernels.snapshot import nested, part, saved_array
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_MEGABYTES = 250
 MAX_ARRAYS = 10_000
 

@@ -1,10 +1,11 @@
 """Where the package's own files are, and how users' files are read and replaced."""
 
+import csv
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from svmrl_ros.errors import InputError, SvmrlError
 
@@ -30,10 +31,27 @@ def check_file(path: Path, kind: str, max_megabytes: int) -> None:
 def read_text(path: Path, kind: str, max_megabytes: int) -> str:
     """Return the text of a user's file, such as a "settings file"."""
     check_file(path, kind, max_megabytes)
+    with naming(path), opened_text(path, kind) as file:
+        return file.read()
+
+
+@contextmanager
+def opened_text(path: Path, kind: str) -> Iterator[TextIO]:
+    """Open a user's file, for reading it in parts."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError:
-        raise InputError(f"{path}: this {kind} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"this {kind} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put a file's name before whatever goes wrong in reading it."""
+    try:
+        yield
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
 

@@ -101,18 +101,22 @@ def parameter_file(nodes: Mapping[str, Settings]) -> str:
 
     Empty lists are left out, because ROS cannot tell their type.
     """
-    tree = {
-        node: {
-            _MARKER: {
+    return values_file(
+        {
+            node: {
                 name: list(value) if isinstance(value, tuple) else value
                 for name, value, rule in settings.declared()
                 if not rule.per_run and value != ()
             }
+            for node, settings in nodes.items()
         }
-        for node, settings in nodes.items()
-    }
-    filled = {node: section for node, section in tree.items() if section[_MARKER]}
-    return yaml.dump(filled, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    )
+
+
+def values_file(nodes: Mapping[str, Mapping[str, Any]]) -> str:
+    """Return the text of a parameter file that holds just these values for each node."""
+    tree = {node: {_MARKER: values} for node, values in nodes.items() if values}
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -29,7 +29,7 @@ class Rule:
         per_run: The value belongs to one run, so that run's `config.yaml` leaves it out.
         is_file: The value names a file. `config.yaml` holds its full path.
         option: The commands that take the setting as an option and launch argument: any of
-            "run", "control", "train" and "arm_sim".
+            "run", "control", "fit", "excite", "train" and "arm_sim".
         metavar: What stands for the value in `--help`, if its type does not say enough.
         default_help: The default in words, for an option whose default depends on others.
     """

@@ -62,7 +62,7 @@ def test_what_is_saved_comes_back_and_plain_numpy_reads_it(path, joints):
     save_checkpoint(path, SMALL._replace(joints=joints))
     np.testing.assert_equal(load_checkpoint(path, "krls_q", joints), SMALL._replace(joints=joints))
     with np.load(path, allow_pickle=False) as file:
-        assert file["format_version"] == 2
+        assert file["format_version"] == 3
     assert list(path.parent.iterdir()) == [path]
 
 
@@ -113,7 +113,7 @@ def test_another_controller_or_other_joints_are_refused(path):
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({"format_version": np.array(3), "joints": None}, "format version 3 is newer than 2"),
+        ({"format_version": np.array(4), "joints": None}, "format version 4 is newer than 3"),
         ({"format_version": None}, "no format version"),
         ({"episodes": np.array(-1)}, "damaged"),
         ({"joints": np.array([1, 2])}, "joints holds int64"),

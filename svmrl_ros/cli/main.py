@@ -1,4 +1,4 @@
-"""`svmrl`: simulate, control a real arm, train on a Gymnasium task, benchmark and report."""
+"""`svmrl`: simulate, control a real arm, fit a log, train an agent, benchmark and report."""
 
 import argparse
 import importlib
@@ -12,6 +12,8 @@ from svmrl_ros.errors import InputError, exit_status_of
 COMMANDS = {
     "run": "simulate an arm under a controller, and record it",
     "control": "control a real arm through a ros2_control effort driver",
+    "fit": "learn an arm's masses, friction and rotors from a bag or a CSV log",
+    "excite": "write a trajectory that teaches a fit the most",
     "train": "train SVM-A2C, KRLS Q-learning or a baseline on a Gymnasium task",
     "bench": "repeat one of the studies behind the docs",
     "report": "turn one or more bags into a page of plots",

@@ -39,7 +39,7 @@ RECIPES = {
     "pid": Recipe({"integral": "feedback:Integral"}),
     "pd_random": Recipe(_ACTION, chooser="random"),
     "pd_sign": Recipe(_ACTION, chooser="sign"),
-    "computed_torque": Recipe({}, model="full"),
+    "computed_torque": Recipe({"friction": "model_torque:IdentifiedFriction"}, model="full"),
     "observer": Recipe({"observer": "observer:DisturbanceObserver"}, model="full"),
     "adaptive": Recipe({"adaptive": "observer:AdaptiveObserver"}, model="full"),
     "krls_q": Recipe(_ACTION, chooser="krls", learns=True),
@@ -66,7 +66,9 @@ class ControlSettings(Settings):
         "and gravity for the others. computed_torque, observer and adaptive always use all of it.",
         choices=("auto", "none", "gravity", "full"),
     )
-    driver_adds_gravity: bool = setting(False, "The driver compensates gravity itself.")
+    driver_adds_gravity: bool = setting(
+        False, "The driver compensates gravity itself.", option=("fit",)
+    )
     pd: PdSettings = group(PdSettings)
     observer_bandwidth: float = setting(
         10.0,
@@ -126,12 +128,12 @@ class ControllerSettings(LoopSettings):
         "",
         "A URDF or xacro file. Empty: robot_description, or in simulation the two-link arm.",
         is_file=True,
-        option=("run", "control"),
+        option=("run", "control", "fit", "excite"),
     )
     joints: tuple[str, ...] = setting(
         (),
         "The joints to control, in command order. Empty: the URDF's, from base to tip.",
-        option=("run", "control"),
+        option=("run", "control", "fit", "excite"),
     )
     joint_count: int = setting(
         0, "Without `joints`, control only this many from the base. 0: all.", minimum=0

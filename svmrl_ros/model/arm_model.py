@@ -42,6 +42,7 @@ class ArmModel:
             another joint that has none in the URDF.
         velocity_limit, effort_limit: In rad/s and Nm, and 0 where the URDF gives none.
         damping, friction: From `<dynamics>`, in Nm s/rad and Nm.
+        identified: Whether those two were measured, as `svmrl fit` notes.
         scales: What stands for 1 rad on each joint, wherever a size is given in rad.
         other_joints: The joints of `joint_names` that are not in `joints`.
         tree_joints: Every movable joint, in the order of `tree_position` and `tree_torque`.
@@ -69,6 +70,7 @@ class ArmModel:
         self.effort_limit = np.array([joint.effort for joint in ours])
         self.damping = np.array([joint.damping for joint in ours])
         self.friction = np.array([joint.friction for joint in ours])
+        self.identified = np.array([joint.identified for joint in ours])
         self.continuous = np.array([joint.kind == "continuous" for joint in ours])
         self.prismatic = np.array([joint.kind == "prismatic" for joint in ours])
 

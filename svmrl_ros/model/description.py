@@ -18,6 +18,8 @@ MAX_LINKS = 1000
 MAX_MOVABLE_JOINTS = 128
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed")
 INERTIA_ENTRIES = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+# The attribute of <dynamics> that says that its friction was measured.
+IDENTIFIED = "identified"
 
 # No length, mass or inertia of an arm comes near this, and products of larger ones overflow.
 _LARGEST = 1e9
@@ -66,6 +68,7 @@ class Joint:
     damping: float = 0.0
     friction: float = 0.0
     mimic: Mimic | None = None
+    identified: bool = False
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,7 @@ def parse_description(urdf: str, source: str) -> Description:
             raise InputError(f"its root element is <{robot.tag[:40]}>, and a URDF's is <robot>.")
         links = {name: _link(name, element) for name, element in _named(robot, "link").items()}
         joints = [_joint(name, element) for name, element in _named(robot, "joint").items()]
+        links = _with_root(links, joints)
         description = Description(links, _from_base_to_tip(links, joints))
         _check_movable(description.movable)
     except InputError as error:
@@ -228,6 +232,7 @@ def _joint(name: str, element: Element) -> Joint:
         damping,
         friction,
         _mimic(element),
+        element.find(f"dynamics[@{IDENTIFIED}='true']") is not None,
     )
 
 
@@ -238,6 +243,14 @@ def _mimic(joint: Element) -> Mimic | None:
     (multiplier,) = _numbers(joint, "mimic", "multiplier", "1")
     (offset,) = _numbers(joint, "mimic", "offset", "0")
     return Mimic(element.get("joint", ""), multiplier, offset)
+
+
+def _with_root(links: dict[str, Link], joints: list[Joint]) -> dict[str, Link]:
+    """Add a root, such as "world", from which all links hang but which is never declared."""
+    roots = {*links, *(joint.parent for joint in joints)} - {joint.child for joint in joints}
+    if len(roots) == 1 and (root := roots.pop()) not in links:
+        return {root: _link(root, Element("link")), **links}
+    return links
 
 
 def _from_base_to_tip(links: Mapping[str, Link], joints: list[Joint]) -> tuple[Joint, ...]:

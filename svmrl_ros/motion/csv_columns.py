@@ -1,4 +1,4 @@
-"""What the columns of a trajectory table mean."""
+"""What the columns of a trajectory's or a log's table mean."""
 
 import difflib
 import math
@@ -17,7 +17,8 @@ _SUFFIXES = {
     "position": ("", "position", "pos", "angle"),
     "velocity": ("velocity", "vel", "speed"),
     "acceleration": ("acceleration", "accel", "acc"),
-    "effort": ("effort", "torque"),
+    "effort": ("effort", "torque", "force", "tau"),
+    "current": ("current",),
 }
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
@@ -28,6 +29,11 @@ _DISTANCES = {
     **dict.fromkeys(("deg", "degree", "degrees"), math.pi / 180),
     **{"cm": 1e-2, "mm": 1e-3},
 }
+AMPERES = {"a": 1.0, "ma": 1e-3}
+_TORQUES = {
+    **{f"n{mark}m": 1.0 for mark in ("", "·", "*", ".", "-")},
+    **{"n": 1.0, "ncm": 1e-2, "mnm": 1e-3, "nmm": 1e-3},
+}
 UNITS = {
     "time": _SECONDS,
     "position": _DISTANCES,
@@ -35,6 +41,8 @@ UNITS = {
     "acceleration": {
         f"{unit}/s{square}": size for unit, size in _DISTANCES.items() for square in ("2", "^2")
     },
+    "effort": _TORQUES | AMPERES,
+    "current": AMPERES,
 }
 _BRACKETED = re.compile(r"(.*)[(\[]([^(\[]*)[)\]]", re.DOTALL)
 _TRAILING = re.compile(r"(.*?)(?:[ _/]+in)?[ _/]+([^ _/]+(?:/s\S{0,2})?)", re.DOTALL)
@@ -52,7 +60,7 @@ class ColumnTitles:
     """The titles that the columns for these joints may have."""
 
     def __init__(self, joints: Sequence[str]) -> None:
-        self._joints = joints
+        self.joints = joints
         meanings: dict[str, set[tuple[str, str]]] = {}
         for joint in joints:
             for quantity, suffixes in _SUFFIXES.items():
@@ -64,7 +72,7 @@ class ColumnTitles:
 
     def column(self, title: str) -> Column | None:
         """Return what a title such as "Elbow velocity (deg/s)" means, if it means anything."""
-        if title.strip() in self._joints:
+        if title.strip() in self.joints:
             return Column("position", title.strip(), "")
         title = _plain(title[:200])
         readings = [(title, "")]
@@ -73,21 +81,35 @@ class ColumnTitles:
         elif (match := _TRAILING.fullmatch(title)) and is_unit(match[2]):
             readings.append((match[1], match[2]))
         for name, unit in readings:
-            if name in self._joints:
+            if name in self.joints:
                 return Column("position", name, unit_of(unit))
             if _key(name) in self._loose:
                 return Column(*self._loose[_key(name)], unit_of(unit))
         return None
 
-    def columns(self, titles: Sequence[str]) -> dict[int, Column]:
+    def trajectory_columns(self, titles: Sequence[str]) -> dict[int, Column]:
         """Return the columns to read by their index, or raise `InputError` if any are amiss."""
+        for title in titles:
+            if self.column(title) is None:
+                self._refuse_if_joint(title)
+        columns = self.columns(titles, QUANTITIES)
+        found = {column[:2] for column in columns.values()}
+        for quantity in QUANTITIES:
+            missing = [joint for joint in self.joints if (quantity, joint) not in found]
+            if missing and (quantity == "position" or len(missing) < len(self.joints)):
+                suffix = "" if quantity == "position" else f"_{quantity}"
+                raise InputError(
+                    f"no column is named {', '.join(joint + suffix for joint in missing)}. "
+                    f"Give the {quantity} of every controlled joint (the setting `joints`)."
+                )
+        return columns
+
+    def columns(self, titles: Sequence[str], quantities: Sequence[str]) -> dict[int, Column]:
+        """Return the time's column and those of these quantities, by their index."""
         found: dict[tuple[str, str], int] = {}
         columns = {}
         for index, title in enumerate(titles):
-            column = self.column(title)
-            if column is None:
-                self._refuse_if_joint(title)
-            elif column.quantity != "effort":
+            if (column := self.column(title)) and column.quantity in ("time", *quantities):
                 first = found.setdefault(column[:2], index)
                 if first != index:
                     raise InputError(
@@ -97,23 +119,15 @@ class ColumnTitles:
                 columns[index] = column
         if ("time", "") not in found:
             raise InputError('no column is named "time".')
-        for quantity in QUANTITIES:
-            missing = [joint for joint in self._joints if (quantity, joint) not in found]
-            if missing and (quantity == "position" or len(missing) < len(self._joints)):
-                suffix = "" if quantity == "position" else f"_{quantity}"
-                raise InputError(
-                    f"no column is named {', '.join(joint + suffix for joint in missing)}. "
-                    f"Give the {quantity} of every controlled joint (the setting `joints`)."
-                )
         return columns
 
     def _refuse_if_joint(self, title: str) -> None:
         """Pass over notes and the like, but not over a misspelt joint or one of another arm."""
-        key, known = _key(title[:200]), [_key(joint) for joint in self._joints]
+        key, known = _key(title[:200]), [_key(joint) for joint in self.joints]
         if "joint" in key or difflib.get_close_matches(key, known, cutoff=0.75):
             raise InputError(
                 f"the column {reprlib.repr(title)} names an unknown joint. "
-                f"Rename or remove it. The controlled joints are {', '.join(self._joints)}."
+                f"Rename or remove it. The controlled joints are {', '.join(self.joints)}."
             )
 
 
@@ -137,9 +151,9 @@ def scales(columns: Sequence[Column]) -> list[float]:
                 f"Use one of {', '.join(list(UNITS[quantity])[:12])}."
             )
         factors.append(UNITS[quantity].get(unit, 1.0))
-    if any(f != 1 and column.joint for f, column in zip(factors, columns, strict=True)):
+    if any(f != 1 and c.quantity in QUANTITIES for f, c in zip(factors, columns, strict=True)):
         for quantity, joint, unit in columns:
-            if joint and not unit:
+            if quantity in QUANTITIES and not unit:
                 raise InputError(
                     f"some columns are not in SI units, and the {quantity} of {joint} has no unit. "
                     "Add one to its title, such as (rad) or (deg)."

@@ -175,6 +175,14 @@ def cell_text(value: Any) -> str:
     return "–" if value is None else str(value)
 
 
+def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return a table for a terminal, whose first column holds names and the others numbers."""
+    lines = [list(map(cell_text, row)) for row in (header, *rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    padded = ((name.ljust(first), *map(str.rjust, cells, widths)) for name, *cells in lines)
+    return "\n".join("  " + "   ".join(cells) for cells in padded)
+
+
 def _caption(text: str) -> str:
     return f"<figcaption>{escape(text)}</figcaption>" if text else ""
 

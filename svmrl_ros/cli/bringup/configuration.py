@@ -1,13 +1,14 @@
 """A command's settings: the defaults, then settings files, then options."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import InputError
-from svmrl_ros.options import Option
-from svmrl_ros.parameter_files import EVERY_NODE, read_sections
+from svmrl_ros.options import Option, with_options
+from svmrl_ros.parameter_files import EVERY_NODE, node_values, read_sections
 from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.settings import SettingError, Settings, SettingsT, suggestion
 
@@ -72,6 +73,15 @@ def with_config(
     path = Path(options["config"])
     given = read_config(path, {node: settings, "recorder": recorder})
     return with_file(settings, given[node], path), with_file(recorder, given["recorder"], path)
+
+
+def controller_from(given: Mapping[str, str], options: Sequence[Option]) -> ControllerSettings:
+    """Return the controller's settings for a command that starts no node."""
+    settings = ControllerSettings()
+    if "config" in given:
+        path = Path(given["config"])
+        settings = with_file(settings, node_values(path, "svmrl_controller"), path)
+    return with_options(settings, options, given)
 
 
 def with_full_paths(settings: SettingsT) -> SettingsT:

@@ -1,5 +1,6 @@
 """Finds each joint's gain from its ordinary motion."""
 
+import json
 import math
 
 import numpy as np
@@ -10,6 +11,7 @@ from svmrl_ros.control.gains.breakaway import BreakawayRamp
 from svmrl_ros.control.gains.margin import Margin
 from svmrl_ros.control.gains.response_fit import Response, ResponseFit
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
+from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import saved_array
 
 # Steps are averaged into samples of at least this many s, and lose what is below this many rad/s.
@@ -173,6 +175,22 @@ class GainTuner(Term):
             fit.sums, fit.samples, fit.weight = own.copy(), int(samples), weight
         self._search(searching.copy())
         self.reset()
+
+    def summary(self) -> str:
+        """Return JSON rows for `adopt`: the floors, the inverse caps, and who is being tuned."""
+        rows = (*self._pd.schedule.parameters, self.searching)
+        return json.dumps([[float(f"{number:.4g}") for number in row] for row in rows])
+
+    def adopt(self, summary: str) -> None:
+        """Take gains that were found on this arm at this rate, or raise `InputError`."""
+        try:
+            found = {"gains": np.array(json.loads(summary), float)}
+        except (ValueError, TypeError):
+            raise InputError("the gains are no table of numbers.") from None
+        rows = saved_array(found, "gains", (3, len(self._fits)), above=-1e-300)
+        self._answered = rows[2] == 0
+        self._pd.schedule.adopt(np.where(self._answered, rows[:2], self._pd.schedule.parameters))
+        self._search(~self._answered)
 
     def _search(self, joints: NDArray[np.bool_]) -> None:
         self.searching, self._active = joints, bool(joints.any())

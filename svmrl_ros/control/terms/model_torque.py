@@ -1,7 +1,9 @@
 """The torque that the URDF predicts."""
 
+import numpy as np
+
 from svmrl_ros.arrays import Vector
-from svmrl_ros.control.terms.term import Joints, Term
+from svmrl_ros.control.terms.term import Joints, Term, TermContext
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.state import JointState, Reference
 
@@ -52,3 +54,20 @@ class ModelTorque(Term):
             self.torque = (
                 self.torque + self.model.gravity(position) - self.model.gravity(ahead.position)
             )
+
+
+class IdentifiedFriction(Term):
+    """The friction of an identified URDF, at the reference's speed. Any other URDF's is a guess."""
+
+    supervised = False
+
+    def __init__(self, context: TermContext) -> None:
+        super().__init__(context)
+        model = context.model
+        self._coulomb, self._viscous = model.identified * np.array((model.friction, model.damping))
+        self._sharpness = 1 / (context.settings.feedforward.friction_velocity * model.scales)
+
+    def prepare(self, state: JointState, ahead: Reference) -> None:
+        """Evaluate it for the coming step."""
+        direction = np.tanh(self._sharpness * ahead.velocity)
+        self.torque = self._coulomb * direction + self._viscous * ahead.velocity

@@ -84,6 +84,7 @@ class Outputs:
                 "skipped_states": arm.states.skipped,
                 "skipped_learning": arm.skipped_learning,
                 "oscillation": arm.oscillation,
+                "gains": arm.terms.tuner.summary() if arm.terms.tuner else "",
                 "breaks": arm.breaks,
                 "guard_pid": guard_pid,
             },

@@ -34,11 +34,13 @@ class Findings:
         types: The message type of each topic.
         notes: The entries of our metadata records. A later one replaces an earlier one.
         problems: A sentence for each thing that is missing or damaged.
+        bytes_read: About how much of the files the last pass has got through.
     """
 
     types: dict[str, str] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    bytes_read: int = 0
 
     def report(self, problem: str) -> None:
         """Add a problem, once however often the bag is read."""

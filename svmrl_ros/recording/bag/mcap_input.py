@@ -34,6 +34,7 @@ def read_mcap(path: Path, wanted: Callable[[str], bool], findings: Findings) -> 
     damaged = 0
     with path.open("rb") as stream:
         for opcode, body, whole in _records(stream, path, findings):
+            findings.bytes_read += len(body)
             try:
                 if opcode == Opcode.CHUNK:
                     yield from parser.messages(_unpacked(body, whole))

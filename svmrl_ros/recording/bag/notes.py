@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+import yaml
 
+from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import InputError
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.settings import RecorderSettings
@@ -47,6 +49,15 @@ def read_run_notes(notes: Mapping[str, str]) -> RunNotes | None:
             settings = RecorderSettings().updated(json.loads(notes["recorder"]))
             topics = {role: str(name) for role, name in json.loads(notes["topics"]).items()}
             return RunNotes(settings, topics, notes["config"])
+    return None
+
+
+def controller_settings(run: RunNotes | None) -> ControllerSettings | None:
+    """Return the settings of a run's controller, as far as this release knows them."""
+    with suppress(*_DAMAGE, yaml.YAMLError):
+        values = yaml.safe_load(run.config if run else "")["svmrl_controller"]["ros__parameters"]
+        known = {name for name, _, _ in ControllerSettings().declared()}
+        return ControllerSettings().updated({name: values[name] for name in known & values.keys()})
     return None
 
 

@@ -79,6 +79,7 @@ class Bag:
         # where the recorder fell behind.
         clock = 2 if self.run and self.run.settings.lockstep else 1
         counts: Counter[str] = Counter()
+        self.findings.bytes_read = 0
         messages = self._messages(self._files, topics.__contains__)
         while block := _next_block(messages):
             counts.update({topic: len(rows) for topic, rows in block.items()})

@@ -30,6 +30,7 @@ def read_sqlite(path: Path, wanted: Callable[[str], bool], findings: Findings) -
                 [*topics, MAX_RECORD_BYTES],
             )
             for number, received, data in rows:
+                findings.bytes_read += len(data)
                 yield topics[number], received, received, data
     except (sqlite3.Error, UnicodeDecodeError) as error:
         findings.report(

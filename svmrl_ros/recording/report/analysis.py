@@ -15,7 +15,7 @@ from svmrl_ros.model.payload import Tool
 from svmrl_ros.recording.bag.decoding import JointSamples, command_rows, decoded, joint_samples
 from svmrl_ros.recording.bag.notes import RunNotes
 from svmrl_ros.recording.bag.reader import Bag, Batch
-from svmrl_ros.recording.report.states import Source, Stamps
+from svmrl_ros.recording.report.states import RECENT_STATES, Source, Stamps
 from svmrl_ros.recording.report.status import STATUS_NAME, StatusLog
 from svmrl_ros.recording.report.tracking import Episode, Tracking
 from svmrl_ros.topics import COMMANDS, DESCRIPTION, DIAGNOSTICS, GUARD, REFERENCE, STATES
@@ -58,6 +58,8 @@ class Analysis:
         sources: The joint states, for each set of joints that they name.
         tracking: None if no reference belongs to a state.
         episodes: Those of `tracking`.
+        urdf: The last description that was published, if any.
+        recent_commands: The times and torques of the last commands.
     """
 
     def __init__(self, bag: Bag, topics: Mapping[str, str]) -> None:
@@ -71,7 +73,8 @@ class Analysis:
         self._waiting = {topic: _Waiting() for topic in (REFERENCE, COMMANDS, DIAGNOSTICS, GUARD)}
         self._left_out: Counter[str] = Counter()
         self._commanded = self.run.settings.lockstep
-        self._first_arrival, self._urdf = 0, ""
+        self._first_arrival, self.urdf, self._new_urdf = 0, "", False
+        self.recent_commands = np.empty(0), np.empty((0, 0))
         read = {
             t: topics[t.role] for t in (DESCRIPTION, STATES, *self._waiting) if t.role in topics
         }
@@ -102,7 +105,7 @@ class Analysis:
                 (self._add_states if role == STATES.role else self._add_references)(samples)
         elif role == DESCRIPTION.role:
             for _, message in decoded(batch, DESCRIPTION.message_type, b""):
-                self._urdf = message.data
+                self.urdf, self._new_urdf = message.data, True
         elif role == COMMANDS.role:
             # They are decoded later, since the number of joints may not be known yet.
             self._waiting[COMMANDS].add(batch.arrival, np.array(batch.data, dtype=object))
@@ -150,11 +153,11 @@ class Analysis:
         }
         if self._joints and self.tracking is None:
             self.tracking = Tracking(self._joints, self.run.settings)
-        if self.tracking and self._urdf:
+        if self.tracking and self._new_urdf:
             # Another arm's description, or one that we cannot use, only costs the tool's error.
             with suppress(InputError):
-                self.tracking.tool = Tool(ArmModel(self._urdf, self._joints))
-            self._urdf = ""
+                self.tracking.tool = Tool(ArmModel(self.urdf, self._joints))
+            self._new_urdf = False
         if self.tracking and due[REFERENCE]:
             self._place_references(self.tracking, sources, *due[REFERENCE])
         if self.tracking and due[COMMANDS]:
@@ -162,7 +165,10 @@ class Analysis:
             torque = command_rows(Batch(arrival, data.tolist()), len(self._joints))
             what = "Commands that do not hold a finite number for each joint"
             self._left_out[what] += int(np.isnan(torque).any(axis=1).sum())
-            self.tracking.add_torque(busiest.times_at(arrival), torque)
+            self.tracking.add_torque(time := busiest.times_at(arrival), torque)
+            earlier, torques = (column[-RECENT_STATES:] for column in self.recent_commands)
+            torques = np.append(torques.reshape(-1, len(self._joints)), torque, axis=0)
+            self.recent_commands = np.append(earlier, time), torques
         if due[DIAGNOSTICS]:
             self.status.add_diagnostics(busiest.times_at(due[DIAGNOSTICS][0]), due[DIAGNOSTICS][1])
         if due[GUARD]:

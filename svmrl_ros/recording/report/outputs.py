@@ -1,20 +1,22 @@
 """The files that are made from bags."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from svmrl_ros.errors import InputError
+from svmrl_ros.recording.bag.notes import controller_settings
 from svmrl_ros.recording.bag.reader import Bag
 from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.arms import find_arms
 from svmrl_ros.recording.report.comparison import compare
-from svmrl_ros.recording.report.sections import describe_arm
+from svmrl_ros.recording.report.sections import describe_recording, describe_results
 from svmrl_ros.recording.report.summary import write_metrics
 from svmrl_ros.recording.report.training import recorded_training_page, training_topics
-from svmrl_ros.recording.run_folder import BAG_NAME, METRICS_NAME, REPORT_NAME
+from svmrl_ros.recording.run_folder import BAG_NAME, METRICS_NAME, MODEL_NAME, REPORT_NAME
 from svmrl_ros.topics import STATES
 
 # As many as a plot has colours.
@@ -27,11 +29,13 @@ class Report(NamedTuple):
     Attributes:
         arms: Each arm under its label. The bag of a discrete task has none.
         problems: A sentence for each thing that is missing.
+        learned: Writes the URDF and the settings of an arm that `krls_ff` has learned.
     """
 
     page: Page
     arms: dict[str, Analysis]
     problems: list[str]
+    learned: Callable[[Path], None] | None = None
 
     def save(self, folder: Path) -> None:
         """Write `report.html`, and for a single arm `metrics.json`."""
@@ -39,6 +43,8 @@ class Report(NamedTuple):
             (arm,) = self.arms.values()
             write_metrics(arm, folder / METRICS_NAME)
         self.page.save(folder / REPORT_NAME)
+        if self.learned:
+            self.learned(folder)
 
 
 def make_report(paths: Sequence[Path]) -> Report:
@@ -56,14 +62,35 @@ def make_report(paths: Sequence[Path]) -> Report:
         for label, bag, own in zip(labels, bags, found, strict=True)
         for topics in own
     }
+    learned = None
     if len(arms) == 1:
-        page = Page(f"Report on {labels[0]}")
-        describe_arm(page, *arms.values())
+        page, (arm,) = Page(f"Report on {labels[0]}"), arms.values()
+        describe_results(page, arm)
+        learned = _describe_learned(page, arm)
+        describe_recording(page, arm)
     else:
         page = Page(f"Comparison of {len(arms)} recordings")
         compare(page, arms)
     problems = [f"{label}: {problem}" for label, arm in arms.items() for problem in arm.problems]
-    return Report(page, arms, problems)
+    return Report(page, arms, problems, learned)
+
+
+def _describe_learned(page: Page, analysis: Analysis) -> Callable[[Path], None] | None:
+    """Add what the run has learned of physics, if its checkpoint lies beside its bag."""
+    checkpoint, settings = analysis.bag.path.parent / MODEL_NAME, controller_settings(analysis.run)
+    if not (settings and analysis.tracking and checkpoint.is_file()):
+        return None
+    if "feedforward" not in settings.recipe.terms or settings.model_use != "full":
+        return None
+    # Imported late, since SciPy's filters are slow to load, and no other report needs them.
+    from svmrl_ros.recording.fit.identified import save_identified
+    from svmrl_ros.recording.fit.run_model import describe_run_model
+
+    try:
+        return partial(save_identified, describe_run_model(page, analysis, settings, checkpoint))
+    except InputError as error:
+        page.notice(f"What was learned cannot be shown: {error}")
+        return None
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:

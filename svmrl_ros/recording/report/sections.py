@@ -24,8 +24,8 @@ MAX_TABLE_ROWS = 400
 PEAKS = "Each line passes through the least and greatest value of every pixel, so no peak is lost."
 
 
-def describe_arm(page: Page, analysis: Analysis) -> None:
-    """Add everything that is known about an arm."""
+def describe_results(page: Page, analysis: Analysis) -> None:
+    """Add what was recorded of an arm, and how well it tracked."""
     if analysis.status.oscillation:
         page.notice(oscillation_notice(analysis.status.oscillation))
     page.paragraph(overview(analysis))
@@ -33,6 +33,10 @@ def describe_arm(page: Page, analysis: Analysis) -> None:
         page.notice(problem)
     if analysis.tracking:
         _results(page, analysis, analysis.tracking)
+
+
+def describe_recording(page: Page, analysis: Analysis) -> None:
+    """Add the controller's status, the states and the settings."""
     _status(page, analysis)
     if analysis.sources:
         _timing(page, analysis.sources)
@@ -215,7 +219,7 @@ def _timing(page: Page, sources: Sequence[Source]) -> None:
             1000 * source.intervals.median,
             1000 * source.intervals.longest,
             source.intervals.gap_count,
-            source.bad_stamps,
+            source.clock.bad_stamps,
             source.bad_positions,
         ]
         for number, source in enumerate(sources, 1)

@@ -20,7 +20,7 @@ LISTED_GAPS = 10
 _CLASSES_PER_E = 2000
 _CLASSES = 50_000
 _SHORTEST = 1e-6
-_RECENT_STATES = 60_000
+RECENT_STATES = 60_000
 _RECENT_VALUES = 1_000_000
 
 
@@ -102,17 +102,50 @@ class Recent(NamedTuple):
     position: Matrix
 
 
-class Source:
-    """The states that name one set of joints, which as a rule means those of one publisher.
-
-    Time runs with the stamps. Across a stamp that is zero or jumps, it runs with the arrivals.
+class StateClock:
+    """Time runs with the stamps. Across a stamp that is zero or jumps, it runs with the arrivals.
 
     Args:
         start: The time of the first state in s, or None to take every stamp as the time.
 
     Attributes:
-        envelope: The positions, then the velocities, then the efforts.
         bad_stamps: How many stamps were zero, repeated, backward or far ahead.
+    """
+
+    def __init__(self, start: float | None) -> None:
+        self._time, self._count, self.bad_stamps = start, 0, 0
+        self._last = 0, 0
+
+    def times(self, stamp: Stamps, arrival: Stamps) -> Vector:
+        """Return the time in s of each further state of one publisher."""
+        if self._time is None:
+            return stamp / NANOSECONDS
+        seen = self._count > 0
+        last_stamp, last_arrival = self._last if seen else (stamp[0], arrival[0])
+        before = np.append(last_stamp, stamp[:-1])
+        steps = (stamp - before) / NANOSECONDS
+        waits = np.maximum(np.diff(arrival, prepend=last_arrival) / NANOSECONDS, 0)
+        # A simulation may run far ahead of the wall clock.
+        ahead = steps > 10 + 100 * waits
+        # A stamp of zero is valid only in a simulation's first state.
+        zero = (stamp == 0) | ((before == 0) & (self._count + np.arange(len(stamp)) > 1))
+        untrusted = ahead | zero | (steps < -1) | (not steps.any())
+        bad = (steps <= 0) | (stamp == 0) | (ahead & (before != 0))
+        self.bad_stamps += int(bad[0 if seen else 1 :].sum())
+        times = self._time + np.cumsum(np.where(untrusted, waits, steps))
+        self._time, self._last = times[-1], (stamp[-1], arrival[-1])
+        self._count += len(stamp)
+        return times
+
+
+class Source:
+    """The states that name one set of joints, which as a rule means those of one publisher.
+
+    Args:
+        start: See `StateClock`.
+
+    Attributes:
+        envelope: The positions, then the velocities, then the efforts.
         bad_positions: How many states lacked a finite position.
     """
 
@@ -121,21 +154,20 @@ class Source:
         self.envelope = Envelope(3 * len(names))
         self.intervals = Intervals()
         self.count = 0
-        self.bad_stamps = 0
         self.bad_positions = 0
         none = np.empty(0, np.int64)
         self.recent = Recent(none, none, np.empty(0), np.empty((0, len(names))))
-        self._start = start
+        self.clock = StateClock(start)
 
     def add(self, samples: JointSamples) -> None:
         """Take in further states."""
         values = samples.values[:, :, [samples.names.index(name) for name in self.names]]
-        time = self._times(samples.stamp, samples.arrival)
+        time = self.clock.times(samples.stamp, samples.arrival)
         self.envelope.add(time, values.reshape(len(time), -1))
         self.intervals.add(time)
         self.count += len(time)
         self.bad_positions += int(np.isnan(values[:, 0]).any(axis=1).sum())
-        kept = min(_RECENT_STATES, _RECENT_VALUES // len(self.names))
+        kept = min(RECENT_STATES, _RECENT_VALUES // len(self.names))
         fresh: tuple[Any, ...] = samples.stamp, samples.arrival, time, values[:, 0]
         pairs = zip(self.recent, fresh, strict=True)
         self.recent = Recent._make(np.concatenate([old[-kept:], new]) for old, new in pairs)
@@ -154,21 +186,3 @@ class Source:
         # The controller skips a repeated stamp, but a clock that restarts also repeats them.
         away = np.abs(self.recent.arrival[np.stack([first, last])] - arrival)
         return np.where(away[0] > away[1] + NANOSECONDS, last, first)
-
-    def _times(self, stamp: Stamps, arrival: Stamps) -> Vector:
-        if self._start is None:
-            return stamp / NANOSECONDS
-        seen = self.count > 0
-        before = np.concatenate([self.recent.stamp[-1:] if seen else stamp[:1], stamp[:-1]])
-        steps = (stamp - before) / NANOSECONDS
-        waits = np.diff(arrival, prepend=(self.recent.arrival[-1] if seen else arrival[0]))
-        waits = np.maximum(waits / NANOSECONDS, 0)
-        # A simulation may run far ahead of the wall clock.
-        ahead = steps > 10 + 100 * waits
-        # A stamp of zero is valid only in a simulation's first state.
-        zero = (stamp == 0) | ((before == 0) & (self.count + np.arange(len(stamp)) > 1))
-        untrusted = ahead | zero | (steps < -1) | (not steps.any())
-        bad = (steps <= 0) | (stamp == 0) | (ahead & (before != 0))
-        self.bad_stamps += int(bad[0 if seen else 1 :].sum())
-        start = self.recent.time[-1] if seen else self._start
-        return start + np.cumsum(np.where(untrusted, waits, steps))

@@ -1,17 +1,20 @@
 """What the controller and the guard said about themselves."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmrl_ros.arrays import Vector
+from svmrl_ros.recording.bag.decoding import decoded
+from svmrl_ros.recording.bag.reader import Batch
 from svmrl_ros.recording.report.envelope import Envelope
+from svmrl_ros.topics import DIAGNOSTICS
 
 STATUS_NAME = "svmrl_controller"
 MAX_EVENTS = 500
-_MAX_TEXT = 500
+_MAX_TEXT = 1000
 
 
 class Event(NamedTuple):
@@ -53,15 +56,13 @@ class StatusLog:
         """Take in a DiagnosticArray for each time."""
         sizes = np.full((len(time), 1), np.nan)
         for row, array in enumerate(arrays):
-            for status in array.status:
-                if status.name.endswith(STATUS_NAME):
-                    values = {entry.key: entry.value[:_MAX_TEXT] for entry in status.values}
-                    self._note(time[row], "mode", values.get("mode"), values.get("reason", ""))
-                    self._note(time[row], "supervisor", values.get("supervisor"))
-                    self._note_stop(time[row], values)
-                    sizes[row] = _number(values.get("dictionary_size", ""))
-                    self.latest = values
-                    self.oscillation = values.get("oscillation") or self.oscillation
+            for values in _statuses(array):
+                self._note(time[row], "mode", values.get("mode"), values.get("reason", ""))
+                self._note(time[row], "supervisor", values.get("supervisor"))
+                self._note_stop(time[row], values)
+                sizes[row] = _number(values.get("dictionary_size", ""))
+                self.latest = values
+                self.oscillation = values.get("oscillation") or self.oscillation
         self.dictionary_size.add(time, sizes)
 
     def add_guard(self, time: Vector, flags: Any) -> None:
@@ -82,6 +83,19 @@ class StatusLog:
             self.event_count += 1
             if len(self.events) < MAX_EVENTS:
                 self.events.append(Event(float(time), subject, state, reason))
+
+
+def last_status(batch: Batch) -> Mapping[str, str]:
+    """Return the values of the controller's last status among DiagnosticArrays, if it has one."""
+    backward = Batch(batch.arrival[::-1], batch.data[::-1])
+    arrays = decoded(backward, DIAGNOSTICS.message_type, STATUS_NAME.encode())
+    return next((values for _, array in arrays for values in _statuses(array)), {})
+
+
+def _statuses(array: Any) -> Iterator[dict[str, str]]:
+    for status in array.status:
+        if status.name.endswith(STATUS_NAME):
+            yield {entry.key: entry.value[:_MAX_TEXT] for entry in status.values}
 
 
 def _number(text: str) -> float:

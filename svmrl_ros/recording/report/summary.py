@@ -2,17 +2,15 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from svmrl_ros.files import save_output
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.bag.notes import read_baseline
-from svmrl_ros.recording.page import cell_text
+from svmrl_ros.recording.page import text_table
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.tracking import Episode, representative_episodes
 
@@ -95,7 +93,7 @@ def metrics_table(path: Path) -> str:
         ]
     cut = "" if last["complete"] else f" (its first {last['steps']:,} steps)"
     title = f"RMS error in {document['unit']} {last['episode']}{cut}, in rad:"
-    lines = [title, *_aligned([[name, *cells] for name, cells in columns.items()])]
+    lines = [title, text_table(list(columns), zip(*columns.values(), strict=True))]
     if last.get("tool_error_mm") is not None:
         lines.append(f"RMS error of the tool: {last['tool_error_mm']:.3g} mm")
     if document.get("oscillation"):
@@ -105,15 +103,6 @@ def metrics_table(path: Path) -> str:
     for stop in document["stops"][-1:]:
         lines.append(f"Stopped at {stop['time']:,.2f} s: {stop['reason']}")
     return "\n".join(lines)
-
-
-def _aligned(columns: Iterable[Sequence[Any]]) -> list[str]:
-    padded = []
-    for index, column in enumerate(columns):
-        cells = [cell_text(cell) for cell in column]
-        width = max(map(len, cells))
-        padded.append([cell.rjust(width) if index else cell.ljust(width) for cell in cells])
-    return ["  " + "   ".join(row) for row in zip(*padded, strict=True)]
 
 
 def _plain(metrics: Metrics) -> dict[str, list[float | None]]:

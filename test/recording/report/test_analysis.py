@@ -111,7 +111,7 @@ def test_a_drivers_habits_change_nothing(tmp_path):
     single, main = analysis.sources
     assert single.intervals.rate == pytest.approx(100)
     assert (main.intervals.duration, main.bad_positions) == (pytest.approx(3.99, abs=0.01), 1)
-    assert main.bad_stamps >= 3
+    assert main.clock.bad_stamps >= 3
 
 
 def test_skipped_states_do_not_count_and_lost_ones_are_reported(tmp_path):

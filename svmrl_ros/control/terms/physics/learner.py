@@ -88,14 +88,16 @@ class PhysicsLearner:
         self._steps = 0
         self._last: Observation | None = None
         self._place: Vector | None = None
-        self.direction = self._direction_before = 0 * self.torque
+        self._directions = self._directions_before = self._features.still
+        self.direction = self._directions[0]
 
     def prepare(self, ahead: Reference) -> None:
         """Evaluate the model for the coming step."""
         self._ahead = ahead
         travel = ahead.position - (ahead.position if self._place is None else self._place)
-        self.direction = self._features.direction(self._direction_before, travel)
-        self._features.fill(self._now, ahead, self.direction, self._context.model_torque.load)
+        self._directions = self._features.directions(self._directions_before, travel)
+        self.direction = self._directions[0]
+        self._features.fill(self._now, ahead, self._directions, self._context.model_torque.load)
         self.torque = self._now[:, :-_COLUMNS].dot(self.model.fit.mean)
 
     def learn(self, observation: Observation, outcome: Outcome, surplus: Vector) -> Sample | None:
@@ -104,12 +106,12 @@ class PhysicsLearner:
         Args:
             surplus: The command beyond the URDF's torque, in Nm.
         """
-        self._direction_before, self._place = self.direction, self._ahead.position
+        self._directions_before, self._place = self._directions, self._ahead.position
         last, self._last = self._last, observation
         seconds = outcome.steps * self._context.period
         if observation.holding:
             # A joint that is left at the edge of slipping would run on if the feedback were lost.
-            self._direction_before = math.exp(-seconds / RELAX_SECONDS) * self.direction
+            self._directions_before = math.exp(-seconds / RELAX_SECONDS) * self._directions
         if observation.holding or not outcome.driven or last is None or seconds > FILTER_SECONDS:
             self._filters[:] = 0.0
             self._steps = 0

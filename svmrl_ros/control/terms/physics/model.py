@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Snapshot, Vector
-from svmrl_ros.control.terms.physics.features import PhysicalFeatures
+from svmrl_ros.control.terms.physics.features import LOAD_TERMS, PhysicalFeatures
 from svmrl_ros.kernels.bayesian_linear import BayesianLinear
 from svmrl_ros.kernels.snapshot import saved_array
 
@@ -38,7 +38,10 @@ class PhysicalModel:
         self.features, self.fit = features, BayesianLinear(features.prior)
         self._period, self._memory = period, memory
         self.noise, self._least = (FIRST_NOISE * max_torque) ** 2, (LEAST_NOISE * max_torque) ** 2
-        self._samples = 0
+        self._samples, model = 0, features.model
+        self.fit.mean[features.own_columns("coulomb")] = model.identified * model.friction
+        viscous = model.identified * model.damping * model.scales
+        self.fit.mean[features.own_columns("viscous")] = viscous
 
     def update(self, features: Matrix, torque: Vector, variance: Vector) -> None:
         """Take in that Φ went with this torque in Nm, which has this variance of its own."""
@@ -68,13 +71,51 @@ class PhysicalModel:
         self.noise = (FIRST_NOISE / LEAST_NOISE) ** 2 * self._least
 
     def export_state(self) -> Snapshot:
-        """Return a copy of all that was learned."""
-        statistics = {"noise": self.noise.copy(), "samples": np.array(self._samples)}
-        return self.fit.export_state() | statistics
+        """Return a copy of all that was learned, and of what θ is counted from."""
+        features = self.features
+        return self.fit.export_state() | {
+            "noise": self.noise.copy(),
+            "samples": np.array(self._samples),
+            "origin": features.origin.copy(),
+            "max_torque": features.max_torque.copy(),
+            "identified": np.array(features.model.identified.any()),
+        }
 
-    def restore_state(self, snapshot: Snapshot) -> None:
-        """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
+    def restore_state(self, snapshot: Snapshot, links_count: bool = True) -> None:
+        """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit.
+
+        Args:
+            links_count: The URDF's links decide the torque, and not a driver's model of them.
+        """
         noise = saved_array(snapshot, "noise", self.noise.shape, above=0.0)
         samples = saved_array(snapshot, "samples", (), np.integer, above=-1)
-        self.fit.restore_state(snapshot)
+        if "origin" in snapshot:
+            self.fit.restore_state(snapshot)
+            self._change_origin(snapshot, links_count)
+        else:
+            self._restore_format_2(snapshot)
         self.noise, self._samples = noise.copy(), int(samples)
+
+    def _change_origin(self, snapshot: Snapshot, links_count: bool) -> None:
+        """Count nothing twice that the settings or an identified URDF now hold.
+
+        Any other change of the URDF is taken for a change of the arm, such as a new tool.
+        """
+        features, fit = self.features, self.fit
+        shift = saved_array(snapshot, "origin", fit.mean.shape) - features.origin
+        identified = saved_array(snapshot, "identified", (), np.bool_) | features.model.identified
+        shift[features.bodies] *= links_count and identified.any()
+        factors = np.ones(len(shift))
+        before = saved_array(snapshot, "max_torque", self.noise.shape, above=0.0)
+        for term in LOAD_TERMS:
+            factors[features.own_columns(term)] = features.max_torque / before
+        fit.mean = factors * fit.mean + shift
+        fit.covariance *= np.outer(factors, factors)
+
+    def _restore_format_2(self, snapshot: Snapshot) -> None:
+        """Give the terms that it lacks their prior."""
+        known, fit = self.features.own_columns("lubricant").start, self.fit
+        shorter = BayesianLinear(fit.prior[:known, :known])
+        shorter.restore_state(snapshot)
+        fit.mean, fit.covariance = 0 * fit.mean, fit.prior.copy()
+        fit.mean[:known], fit.covariance[:known, :known] = shorter.mean, shorter.covariance

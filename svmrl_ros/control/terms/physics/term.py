@@ -51,7 +51,7 @@ class PhysicalFeedForward(Term):
         self._tick = round(TICK_SECONDS / context.period) if context.period < SHORT_PERIOD else 1
         self.physics = PhysicsLearner(context, steps=self._tick)
         self.ripple = Ripple(scales, context.max_torque)
-        self._kernel = self._new_kernel()
+        self.kernel = self.new_kernel()
         self._load = SteadyLoad(context, scales)
         self._stiction, self._validity = Stiction(context, self._load), ValidityCheck(context)
         self._lag_sums, self._lag = np.zeros(2), 0.0
@@ -78,7 +78,7 @@ class PhysicalFeedForward(Term):
             )
             physics.prepare(middle)
             self._offset = self._pd.gain.dot(self._lag * acceleration)
-            self._learned = physics.torque + self._kernel.predict(middle, physics.direction)
+            self._learned = physics.torque + self.kernel.predict(middle, physics.direction)
             self._held = self._learned + self._load.torque + self._validity.torque - self._offset
             self._stiction.prepare(velocity, physics.direction)
         self._cogging = self.ripple.predict(ahead)
@@ -132,30 +132,31 @@ class PhysicalFeedForward(Term):
     @property
     def dictionary_size(self) -> int:
         """The number of samples that the kernel model keeps."""
-        return self._kernel.size
+        return self.kernel.size
 
     def export_state(self) -> Snapshot:
         """Return a copy of all that outlasts `reset`."""
         physics = nested("physics", self.physics.model.export_state())
         physics |= nested("ripple", self.ripple.export_state()) | {"lag": self._lag_sums.copy()}
-        return physics | nested("rest", self._kernel.export_state())
+        return physics | nested("rest", self.kernel.export_state())
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
         if kernel_alone := part("dynamics", snapshot):
-            teacher = self._new_kernel()
+            teacher = self.new_kernel()
             teacher.restore_state(kernel_alone)
-            distil(teacher, self.physics.model, self._kernel, self._context)
+            distil(teacher, self.physics.model, self.kernel, self._context)
         else:
-            self.physics.model.restore_state(part("physics", snapshot))
-            self._kernel.restore_state(part("rest", snapshot))
+            links_count = not self._context.settings.driver_adds_gravity
+            self.physics.model.restore_state(part("physics", snapshot), links_count)
+            self.kernel.restore_state(part("rest", snapshot))
             self.ripple.restore_state(part("ripple", snapshot))
             self._set_lag(saved_array(snapshot, "lag", (2,)).copy())
         self.reset()
 
     def _forget_loads(self) -> None:
         self.physics.model.forget_loads()
-        self._kernel = self._new_kernel()
+        self.kernel = self.new_kernel()
         self._load.release(-self._learned)
         # A joint with no friction has no gear, so what it was tuned to may have been that load.
         schedule, (friction, _) = self._pd.schedule, self.physics.friction()
@@ -163,7 +164,8 @@ class PhysicalFeedForward(Term):
         schedule.rotor_gains = schedule.rotor_gains * ~direct
         schedule.adopt(schedule.parameters * (~direct, np.ones(len(direct))))
 
-    def _new_kernel(self) -> DynamicsModel:
+    def new_kernel(self) -> DynamicsModel:
+        """Return a kernel model that has learned nothing."""
         context = self._context
         return DynamicsModel(
             context.settings.feedforward, context.model.scales, self.physics.period
@@ -192,7 +194,7 @@ class PhysicalFeedForward(Term):
         self._lag = min(max(sums[0] / (abs(sums[1]) + LAG_PRIOR), 0.0), MAX_LAG)
 
     def _teach_kernel(self, sample: Sample) -> None:
-        kernel = self._kernel
+        kernel = self.kernel
         kernel.forget()
         noise = sample.variance / (TYPICAL_REST * self.joints.max_torque) ** 2
         kernel.update(kernel.forecast(sample.motion, sample.direction), sample.rest, noise.mean())

@@ -1,0 +1,84 @@
+"""A log of an arm's positions and torques, thinned out as it is read."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from svmrl_ros.arrays import Vector
+
+# Rows are averaged over this many s, which keeps all that an arm's rigid-body model explains.
+STEP_SECONDS = 0.01
+# Larger numbers are taken for missing ones, so that their squares stay finite.
+_LARGEST = 1e30
+
+
+class Signal(NamedTuple):
+    """One quantity, at rising times in s on its log's clock."""
+
+    clock: Vector
+    values: Vector
+
+
+class SignalBuilder:
+    """Averages rows as they come, so that memory does not grow with their rate."""
+
+    def __init__(self) -> None:
+        self._means: list[Signal] = []
+        self._rest = Signal(np.empty(0), np.empty(0))
+
+    def add(self, clock: Vector, values: Vector) -> None:
+        """Take in further rows. Those without a number, or from an earlier time, are left out."""
+        known = np.abs(values) < _LARGEST
+        clock = np.concatenate((self._rest.clock, clock[known]))
+        values = np.concatenate((self._rest.values, values[known]))
+        if len(clock):
+            kept = clock >= np.maximum.accumulate(clock)
+            clock, values = clock[kept], values[kept]
+            # A row that falls on a step's edge must not change sides with the rounding.
+            steps = np.floor(clock / STEP_SECONDS + 0.013)
+            starts = np.flatnonzero(np.diff(steps, prepend=-np.inf))
+            sums = np.add.reduceat((clock, values), starts, axis=1)
+            self._means.append(Signal(*sums[:, :-1] / np.diff(starts)))
+            self._rest = Signal(clock[starts[-1] :].copy(), values[starts[-1] :].copy())
+
+    def finish(self) -> Signal | None:
+        """Return the signal, or None if no row had a number."""
+        if not len(self._rest.clock):
+            return None
+        last = Signal(*np.mean(self._rest, axis=1, keepdims=True))
+        means, self._means = self._means, []
+        return Signal(*map(np.concatenate, zip(*means, last, strict=True)))
+
+
+def finished(builders: dict[str, SignalBuilder]) -> dict[str, Signal]:
+    """Return the signals of those that have had any number."""
+    return {name: signal for name, builder in builders.items() if (signal := builder.finish())}
+
+
+@dataclass
+class Log:
+    """What was recorded of each joint, by its name.
+
+    Attributes:
+        source: What messages call it.
+        time, clock: Each row's time in s as the file has it, and on a clock that never runs back.
+        amperes: The joints whose efforts are said to be motor currents.
+        commanded: The efforts are our controller's commands. The next three are then its own.
+        joints: Those that it controlled.
+        driver_adds_gravity: None where the log does not say.
+        gains: Its rate in Hz, and the tuner's last summary.
+        problems: A sentence for each thing that is missing or damaged.
+    """
+
+    source: str
+    time: Vector
+    clock: Vector
+    positions: dict[str, Signal]
+    efforts: dict[str, Signal]
+    amperes: set[str] = field(default_factory=set)
+    commanded: bool = False
+    joints: tuple[str, ...] = ()
+    driver_adds_gravity: bool | None = None
+    gains: tuple[float, str] | None = None
+    problems: list[str] = field(default_factory=list)

@@ -1,0 +1,156 @@
+"""An arm's motion and torque at even steps, from logs with any rate and with gaps."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import CubicSpline
+from scipy.signal import butter, sosfiltfilt
+
+from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.control.terms.physics.features import PhysicalFeatures
+from svmrl_ros.control.terms.physics.learner import STUCK_SPEED
+from svmrl_ros.identification.log import STEP_SECONDS, Log, Signal
+from svmrl_ros.model.state import Reference
+
+# Positions and torques lose what is above this many Hz, before any derivative is taken.
+CUTOFF = 15.0
+# That leaves a velocity with this many 1/s times the position's noise.
+NOISE_GAIN = 30.0
+# Rows are a gap apart from this many s on, or from this many of their usual intervals.
+GAP_SECONDS, GAP_INTERVALS = 0.06, 3.5
+# A step of a position is a jump if it differs from the last by this many rad plus what this many
+# rad/s² explain. A simulator that starts an episode does that.
+JUMP, WILDEST = 0.005, 400.0
+# The filter is wrong for this many steps at each end of a stretch.
+EDGE_STEPS = 8
+
+
+class Track(NamedTuple):
+    """Steps of `STEP_SECONDS`, in stretches without a gap. Each array has a row for each step.
+
+    Attributes:
+        clock: In s.
+        torque: In Nm, and NaN where the log has none or the motion is in doubt.
+        directions: Of friction. See `PhysicalFeatures.directions`.
+        moving: The joints that do not stick.
+    """
+
+    clock: Vector
+    position: Matrix
+    velocity: Matrix
+    acceleration: Matrix
+    torque: Matrix
+    directions: Matrix
+    moving: NDArray[np.bool_]
+
+    @property
+    def motion(self) -> Reference:
+        """The position, velocity and acceleration of all steps."""
+        return Reference(self.position, self.velocity, self.acceleration)
+
+    def part(self, steps: slice | NDArray[np.intp]) -> "Track":
+        """Return some of the steps."""
+        return Track._make(array[steps] for array in self)
+
+
+def low_pass(rows: Matrix, cutoff: float) -> Matrix:
+    """Return steps without what is above a frequency in Hz, and with no lag."""
+    sections = butter(4, cutoff, fs=1 / STEP_SECONDS, output="sos")
+    return sosfiltfilt(sections, rows, axis=0, padlen=min(len(rows) - 1, round(300 / cutoff)))
+
+
+def usual_interval(signal: Signal) -> float:
+    """Return the median time between its values, in s."""
+    return float(np.median(np.diff(signal.clock))) if len(signal.clock) > 1 else np.inf
+
+
+def make_track(log: Log, features: PhysicalFeatures) -> Track:
+    """Return the motion of the model's joints. Velocities come from the positions alone."""
+    model = features.model
+    positions = [log.positions[joint] for joint in model.joints]
+    for joint in np.flatnonzero(model.continuous).tolist():
+        positions[joint] = positions[joint]._replace(values=np.unwrap(positions[joint].values))
+    stretches = list(_stretches(positions, model.scales))
+    clock = np.concatenate([np.empty(0), *stretches])
+    position, velocity, acceleration, torque = np.empty((4, len(clock), len(positions)))
+    ends = np.cumsum([len(stretch) for stretch in stretches]).tolist()
+    spans = [slice(end - len(s), end) for end, s in zip(ends, stretches, strict=True)]
+    missing = np.zeros(torque.shape, bool)
+    for joint, (name, signal) in enumerate(zip(model.joints, positions, strict=True)):
+        position[:, joint] = _resampled(signal, clock, spans)
+        if effort := log.efforts.get(name):
+            torque[:, joint] = np.interp(clock, *effort)
+            missing[:, joint] = ~_covered(effort.clock, _long(effort), clock)
+        else:
+            torque[:, joint], missing[:, joint] = 0.0, True
+    directions = np.empty((len(clock), *features.still.shape), np.float32)
+    moving = np.empty(torque.shape, bool)
+    for span in spans:
+        raw = position[span].copy()
+        position[span], torque[span] = low_pass(raw, CUTOFF), low_pass(torque[span], CUTOFF)
+        velocity[span] = np.gradient(position[span], STEP_SECONDS, axis=0, edge_order=2)
+        acceleration[span] = np.pad(np.diff(position[span], 2, axis=0), ((1, 1), (0, 0)), "edge")
+        acceleration[span] /= STEP_SECONDS**2
+        noise = 1.5 * np.median(np.abs(raw - position[span]), axis=0)
+        moving[span] = np.abs(velocity[span]) > STUCK_SPEED * model.scales + 3 * NOISE_GAIN * noise
+        _follow_directions(features, velocity[span] * moving[span], directions[span])
+        missing[span][:EDGE_STEPS] = missing[span][-EDGE_STEPS:] = True
+    torque[missing] = np.nan
+    return Track(clock, position, velocity, acceleration, torque, directions, moving)
+
+
+def joined(tracks: Sequence[Track]) -> Track:
+    """Return the steps of several tracks, one after another."""
+    if len(tracks) == 1:
+        return tracks[0]
+    return Track._make(map(np.concatenate, zip(*tracks, strict=True)))
+
+
+def _stretches(positions: Sequence[Signal], scales: Vector) -> Iterator[Vector]:
+    """Yield the steps of each time in which no joint has a gap or a jump."""
+    lead, whole = positions[0].clock, ~_long(positions[0])
+    middles = (lead[:-1] + lead[1:]) / 2
+    for signal, scale in zip(positions, scales, strict=True):
+        broken, intervals = _long(signal), np.diff(signal.clock)
+        longer = np.maximum(intervals[:-1], intervals[1:])
+        kink = np.abs(np.diff(np.diff(signal.values) / intervals)) * longer
+        jump = (kink > scale * (JUMP + WILDEST * longer**2)) & ~(broken[:-1] | broken[1:])
+        broken[:-1] |= jump
+        broken[1:] |= jump
+        whole &= _covered(signal.clock, broken, middles, margin=0.0)
+    edges = np.flatnonzero(np.diff(whole, prepend=False, append=False))
+    for start, end in lead[edges].reshape(-1, 2):
+        if (count := round((end - start) / STEP_SECONDS) + 1) >= 3:
+            yield start + STEP_SECONDS * np.arange(count)
+
+
+def _long(signal: Signal) -> NDArray[np.bool_]:
+    return np.diff(signal.clock) > max(GAP_SECONDS, GAP_INTERVALS * usual_interval(signal))
+
+
+def _covered(
+    clock: Vector, broken: NDArray[np.bool_], times: Vector, margin: float = 2 * STEP_SECONDS
+) -> NDArray[np.bool_]:
+    """Tell which times lie in a whole interval of a clock, also a margin in s earlier and later."""
+    whole = np.concatenate(([False], ~broken, [False]))
+    return whole[clock.searchsorted(times - margin)] & whole[clock.searchsorted(times + margin)]
+
+
+def _resampled(signal: Signal, clock: Vector, spans: Sequence[slice]) -> Vector:
+    """Interpolate within each stretch. A straight line would bend a slow log at every row."""
+    values = np.interp(clock, *signal)
+    for span in spans:
+        reach = clock[span][[0, -1]] + np.array((-0.5, 0.5)) * STEP_SECONDS
+        first, end = signal.clock.searchsorted(reach)
+        if end - first > 3:
+            spline = CubicSpline(signal.clock[first:end], signal.values[first:end])
+            values[span] = spline(clock[span])
+    return values
+
+
+def _follow_directions(features: PhysicalFeatures, velocity: Matrix, directions: Matrix) -> None:
+    state = features.still
+    for step, travel in enumerate(STEP_SECONDS * velocity):
+        directions[step] = state = features.directions(state, travel)

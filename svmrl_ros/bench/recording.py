@@ -7,8 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,26 +124,47 @@ def _report_cost(bag: Path, out: Path, seconds: int) -> list[float]:
     ]
 
 
-def write_long_bag(folder: Path, seconds: int) -> None:
-    """Write noisy sines as the recorder would, with an error of 0.05 rad in one single step."""
+class Steps(NamedTuple):
+    """A second of an arm, with a row for each step."""
+
+    position: Matrix
+    reference: Matrix
+    velocity: Matrix
+    torque: Matrix
+
+
+def _noisy_sines(seconds: int, second: int) -> Steps:
+    """Return sines, with an error of 0.05 rad in one single step."""
+    phase = second + np.arange(RATE)[:, None] / RATE + np.arange(len(JOINTS))
+    error, jitter, chatter = np.random.default_rng(second).normal(size=(3, *phase.shape))
+    error[0, 0] += 500 * (second == seconds // 2)
+    sine = np.sin(phase)
+    return Steps(sine - 1e-4 * error, sine, np.cos(phase) + 0.01 * jitter, 10 * sine + chatter)
+
+
+def write_long_bag(
+    folder: Path,
+    seconds: int,
+    joints: Sequence[str] = tuple(JOINTS),
+    second_of: Callable[[int], Steps] | None = None,
+) -> None:
+    """Write a motion as the recorder would. By default it is made of noisy sines."""
     names = {topic.role: "/" + topic.name for topic in _TOPICS}
     topics = [Topic(names[topic.role], topic.message_type) for topic in _TOPICS]
     settings = RecorderSettings(rate=RATE)
     split = round(settings.split_size * MEGABYTE)
     writer = BagWriter(folder, topics, RunNotes(settings, names).encoded(), split)
-    rng = np.random.default_rng(0)
     start = time.time_ns()
     for second in trange(seconds, unit="s", leave=False, disable=None):
         steps = second * RATE + np.arange(RATE)
         stamps = start + steps * (NANOSECONDS // RATE)
-        phase = steps[:, None] / RATE + np.arange(len(JOINTS))
-        error, jitter, chatter = rng.normal(size=(3, *phase.shape))
-        error[0, 0] += 500 * (second == seconds // 2)
-        position, velocity, torque = np.sin(phase), np.cos(phase), 10 * np.sin(phase) + chatter
+        position, reference, velocity, torque = (second_of or partial(_noisy_sines, seconds))(
+            second
+        )
         columns = (
-            _joint_states(stamps, position - 1e-4 * error, velocity + 0.01 * jitter, torque),
+            _joint_states(joints, stamps, position, velocity, torque),
             _commands(torque),
-            _joint_states(stamps, position, velocity, torque),
+            _joint_states(joints, stamps, reference, velocity, torque),
         )
         messages: list[Message] = [
             (topic.name, stamp + order, stamp + order, data)
@@ -153,11 +177,11 @@ def write_long_bag(folder: Path, seconds: int) -> None:
     writer.close()
 
 
-def _joint_states(stamps: NDArray[np.int64], *fields: Matrix) -> list[bytes]:
+def _joint_states(joints: Sequence[str], stamps: NDArray[np.int64], *fields: Matrix) -> list[bytes]:
     """Serialize the first step, and put the other steps' numbers in its place."""
     kinds = TYPES.types
     header = kinds["std_msgs/msg/Header"](kinds["builtin_interfaces/msg/Time"](0, 0), "")
-    message = kinds[STATES.message_type](header, JOINTS, *(field[0] for field in fields))
+    message = kinds[STATES.message_type](header, list(joints), *(field[0] for field in fields))
     first = bytes(TYPES.serialize_cdr(message, STATES.message_type))
     table = np.tile(np.frombuffer(first, np.uint8), (len(stamps), 1))
     table[:, 4:12] = np.column_stack(divmod(stamps, NANOSECONDS)).astype(np.int32).view(np.uint8)

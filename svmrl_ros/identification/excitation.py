@@ -30,6 +30,8 @@ SAMPLES, ROWS = 3, 15
 VELOCITY_SHARE, FASTEST = 0.8, 1.5
 # It takes this share of the torque that gravity leaves, and keeps this many s from any limit.
 TORQUE_SHARE, CLEARANCE_SECONDS = 0.5, 0.15
+# A joint tells less below this many rad/s, since it may stick.
+SLIDING_SPEED = 0.05
 # Each control point is tried in this many places, in each of this many rounds.
 CANDIDATES, ROUNDS = 12, 4
 
@@ -136,10 +138,11 @@ class _Search:
         track = Track(
             position[:, 0], position, velocity, acceleration, position, directions, velocity != 0
         )
-        terms = terms_of(track, self._features)
+        terms = terms_of(track, self._features, 0 * self._features.origin)
         rows = self._features.joined(terms.regressor, terms.own) / (
             FIRST_NOISE * self._limit[:, None]
         )
+        rows *= np.tanh(np.abs(velocity) / (SLIDING_SPEED * self._features.model.scales))[..., None]
         spare = np.maximum(self._limit - np.abs(terms.gravity), 0.0)
         allowed = np.abs(terms.load - terms.gravity) < TORQUE_SHARE * spare
         return rows @ self._root, allowed.all(axis=1)

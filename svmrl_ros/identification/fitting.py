@@ -94,7 +94,7 @@ def fit_logs(
     track = _track(logs, arm)
     training, validated = (track, _track(held_out, arm)) if held_out else split(track)
     progress()
-    samples = make_samples(training, arm.features)
+    samples = make_samples(training, arm.physics)
     progress()
     try:
         if samples.seconds < LEAST_SECONDS:
@@ -115,6 +115,11 @@ def fit_logs(
     notices += filter(None, [comparison.warning(arm.lacks_gravity)])
     if arm.lacks_gravity:
         notices.append("The efforts lack gravity, so the driver is taken to add the URDF's.")
+    # Friction grows with the true load, which is only now known.
+    arm.physics.fit.mean = posterior.mean
+    del samples, comparison
+    samples = make_samples(training, arm.physics)
+    posterior = fit_posterior(samples, arm.known(samples.load, samples.gravity), arm.features)
     arm.teach(posterior, samples, training)
     progress()
     validation = Validation(arm, samples, validated)

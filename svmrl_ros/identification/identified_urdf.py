@@ -10,7 +10,7 @@ import pinocchio
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.terms.physics.model import PhysicalModel
 from svmrl_ros.identification.inertias import nearest_possible, possible
-from svmrl_ros.identification.parameters import without
+from svmrl_ros.identification.parameters import given, with_straight_friction
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.description import IDENTIFIED, INERTIA_ENTRIES, Link
 
@@ -33,17 +33,21 @@ def identify(physics: PhysicalModel, folder: Path | None) -> Identified:
         folder: Where the URDF's file is, if that is known.
     """
     features, model = physics.features, physics.features.model
-    mean, covariance = without(physics, "lubricant", "torque constant")
-    own = map(features.own_columns, ("coulomb", "viscous", "rotor"))
-    kept = np.r_[(features.bodies, *own)]
-    found = nearest_possible(mean[kept], covariance[np.ix_(kept, kept)], len(model.tree_joints))
-    coulomb, viscous, rotor = found[features.bodies.stop :].reshape(3, -1)
+    mean, covariance = with_straight_friction(physics)
+    own = np.r_[
+        tuple(map(features.own_columns, ("coulomb", "viscous", "rotor", "torque constant")))
+    ]
+    # A URDF has no torque constants, so the masses stand in for them as well as they can.
+    values = np.maximum(mean[own], 0.0).reshape(4, -1) * [[1], [1], [1], [0]]
+    (coulomb, viscous, rotor, _), bodies = values, features.bodies
+    mean, covariance = given(mean, covariance, own, values.ravel())
+    found = nearest_possible(mean[bodies], covariance[bodies, bodies])
     document = minidom.parseString(model.urdf.lstrip())
     robot = document.documentElement
     assert robot is not None
     for name in model.description.links:
         _child(robot, "link", name)
-    for name, link in _links(model, found[features.bodies].reshape(-1, 10)).items():
+    for name, link in _links(model, found.reshape(-1, 10)).items():
         inertial = _child(_child(robot, "link", name), "inertial")
         _set(_child(inertial, "origin"), xyz=link.xyz, rpy=link.rpy)
         _set(_child(inertial, "mass"), value=link.mass)
@@ -56,7 +60,8 @@ def identify(physics: PhysicalModel, folder: Path | None) -> Identified:
         assert folder is not None
         if (file := folder / mesh.getAttribute("filename").removeprefix("package://")).is_file():
             mesh.setAttribute("filename", str(file.absolute()))
-    return Identified(document.toxml() + "\n", rotor / model.scales)
+    text = "".join(f"{node.toxml()}\n" for node in document.childNodes)
+    return Identified(f'<?xml version="1.0"?>\n{text}', rotor / model.scales)
 
 
 def _links(model: ArmModel, bodies: Matrix) -> dict[str, Link]:

@@ -32,31 +32,24 @@ def possible(body: Vector) -> bool:
     return bool(np.linalg.eigvalsh(pseudo_inertia(body))[0] > 0)
 
 
-def nearest_possible(mean: Vector, covariance: Matrix, bodies: int) -> Vector:
-    """Return the most likely parameters with which each body is possible, and the rest positive.
+def nearest_possible(mean: Vector, covariance: Matrix) -> Vector:
+    """Return the most likely parameters, ten for each body, with which each is possible.
 
     So a body is corrected in those directions in which the log says least.
-
-    Args:
-        mean, covariance: Of ten parameters for each of the bodies, and then of any others.
     """
-    split = 10 * bodies
-    least = np.append(np.tile(_UNITS, bodies), np.full(len(mean) - split, 1e-6))
+    least = np.resize(_UNITS, len(mean))
     spreads = np.sqrt(np.maximum(covariance.diagonal(), 0.0) + least**2)
     values, vectors = np.linalg.eigh((covariance + np.diag(least**2)) / np.outer(spreads, spreads))
     root = spreads[:, None] * vectors * np.sqrt(np.maximum(values, 1e-12))
-    inside = [*map(_inflated, mean[:split].reshape(-1, 10)), np.maximum(mean, spreads)[split:]]
-    place = np.linalg.solve(root, np.concatenate(inside) - mean)
+    place = np.linalg.solve(root, np.concatenate([*map(_inflated, mean.reshape(-1, 10))]) - mean)
 
     def cost(place: Vector, barrier: float) -> float:
-        point = mean + root @ place
-        matrices = np.tensordot(point[:split].reshape(-1, 10), _BASIS, 1)
-        sizes = np.append(np.linalg.eigvalsh(matrices), point[split:])
+        sizes = np.linalg.eigvalsh(np.tensordot((mean + root @ place).reshape(-1, 10), _BASIS, 1))
         return place @ place / 2 - barrier * np.log(sizes).sum() if sizes.min() > 0 else np.inf
 
     for barrier in BARRIERS:
         for _ in range(NEWTON_STEPS):
-            slope, curvature = _log_barrier(mean + root @ place, split)
+            slope, curvature = _log_barrier(mean + root @ place)
             gradient = place + barrier * root.T @ slope
             step = np.linalg.solve(
                 np.eye(len(mean)) + barrier * root.T @ curvature @ root, gradient
@@ -76,9 +69,8 @@ def _inflated(body: Vector) -> Vector:
     return np.linalg.lstsq(_BASIS.reshape(10, -1).T, matrix.ravel(), rcond=None)[0]
 
 
-def _log_barrier(point: Vector, split: int) -> tuple[Vector, Matrix]:
-    """Return the gradient and the Hessian of −Σ log det J − Σ log x."""
-    inverses = np.linalg.inv(np.tensordot(point[:split].reshape(-1, 10), _BASIS, 1))
-    products, others = inverses[:, None] @ _BASIS, 1 / point[split:]
-    slope = -np.append(np.einsum("bkii->bk", products), others)
-    return slope, block_diag(*np.einsum("bkij,blji->bkl", products, products), np.diag(others**2))
+def _log_barrier(point: Vector) -> tuple[Vector, Matrix]:
+    """Return the gradient and the Hessian of −Σ log det J."""
+    products = np.linalg.inv(np.tensordot(point.reshape(-1, 10), _BASIS, 1))[:, None] @ _BASIS
+    curvatures = np.einsum("bkij,blji->bkl", products, products)
+    return -np.einsum("bkii->bk", products).ravel(), block_diag(*curvatures)

@@ -33,7 +33,7 @@ class Torques(NamedTuple):
         urdf: The URDF's, with the rotors of the settings.
         physics: That plus Φθ, for each θ that was asked for.
         friction: The part of the first of those that is friction.
-        load: What the motors carry by the URDF, gravity included.
+        load: What the motors carry by it, gravity included.
     """
 
     urdf: Matrix
@@ -79,11 +79,12 @@ class LearnedArm:
         found = Torques(*(np.empty((*n, steps, joints)) for n in ((), (len(means),), (), ())))
         for first in range(0, steps, _BLOCK):
             block = slice(first, first + _BLOCK)
-            terms = terms_of(track.part(block), features)
-            found.urdf[block], found.load[block] = self.known(terms.load, terms.gravity), terms.load
+            terms = terms_of(track.part(block), features, means[0])
+            found.urdf[block] = self.known(terms.load, terms.gravity)
             links = np.moveaxis(terms.regressor @ means[:, features.bodies].T, 2, 0)
             own = np.einsum("stj,mtj->msj", terms.own, own_means)
             found.physics[:, block] = found.urdf[block] + links + own
+            found.load[block] = terms.load + links[0]
             found.friction[block] = np.einsum("stj,tj->sj", terms.own, rubbing)
         return found
 

@@ -1,11 +1,12 @@
 """A log of an arm's positions and torques, thinned out as it is read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from svmrl_ros.arrays import Vector
+from svmrl_ros.arrays import Matrix, Vector
 
 # Rows are averaged over this many s, which keeps all that an arm's rigid-body model explains.
 STEP_SECONDS = 0.01
@@ -56,6 +57,14 @@ def finished(builders: dict[str, SignalBuilder]) -> dict[str, Signal]:
     return {name: signal for name, builder in builders.items() if (signal := builder.finish())}
 
 
+def signals_of(joints: Sequence[str], clock: Vector, rows: Matrix) -> dict[str, Signal]:
+    """Return the signal in each column."""
+    builders = {name: SignalBuilder() for name in joints}
+    for builder, values in zip(builders.values(), rows.T, strict=False):
+        builder.add(clock, values)
+    return finished(builders)
+
+
 @dataclass
 class Log:
     """What was recorded of each joint, by its name.
@@ -82,3 +91,11 @@ class Log:
     driver_adds_gravity: bool | None = None
     gains: tuple[float, str] | None = None
     problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_rows(
+        cls, source: str, joints: Sequence[str], time: Vector, positions: Matrix, efforts: Matrix
+    ) -> "Log":
+        """Return the log of arrays with a column for each joint, at times that rise."""
+        signals = (signals_of(joints, time, rows) for rows in (positions, efforts))
+        return cls(source, time, time.copy(), next(signals), next(signals))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.terms.physics.features import FRICTION_TERMS
@@ -40,21 +41,25 @@ class Parameter(NamedTuple):
     told: bool
 
 
-def without(physics: PhysicalModel, *terms: str) -> tuple[Vector, Matrix]:
-    """Return the posterior of the parameters themselves, for an arm that lacks these terms.
+def given(
+    mean: Vector, covariance: Matrix, columns: NDArray[np.intp], values: Vector | float
+) -> tuple[Vector, Matrix]:
+    """Return a posterior once some parameters are known: what a fit of the others would find."""
+    gain = np.linalg.solve(covariance[np.ix_(columns, columns)], covariance[columns]).T
+    return mean + gain @ (values - mean[columns]), covariance - gain @ covariance[columns]
 
-    That is the fit which the other terms would have found alone.
-    """
-    features, mean, covariance = physics.features, physics.fit.mean, physics.fit.covariance
-    dropped = np.r_[tuple(map(features.own_columns, terms))]
-    gain = np.linalg.solve(covariance[np.ix_(dropped, dropped)], covariance[dropped]).T
-    return features.origin + mean - gain @ mean[dropped], covariance - gain @ covariance[dropped]
+
+def with_straight_friction(physics: PhysicalModel) -> tuple[Vector, Matrix]:
+    """Return the posterior of the parameters themselves, if viscous friction is a straight line."""
+    features, fit = physics.features, physics.fit
+    bend = np.r_[features.own_columns("lubricant")]
+    return given(features.origin + fit.mean, fit.covariance, bend, 0.0)
 
 
 def parameters(physics: PhysicalModel) -> list[Parameter]:
     """Return each joint's friction and rotor, each body's mass, and each tool's."""
     features, model = physics.features, physics.features.model
-    mean, covariance = without(physics, "lubricant")
+    mean, covariance = with_straight_friction(physics)
     variances, prior = np.maximum(covariance.diagonal(), 0.0), features.prior.diagonal()
     # Efforts that are off by a share make friction and rotors off by as much.
     gains = features.own_columns("torque constant")
@@ -67,14 +72,14 @@ def parameters(physics: PhysicalModel) -> list[Parameter]:
     found = []
     factors = {"viscous": 1 / model.scales, "rotor": 1 / model.scales}
     factors["load friction"] = 1 / features.max_torque
-    given = {"coulomb": model.friction, "viscous": model.damping, "rotor": model.rotor_inertia}
+    stated = {"coulomb": model.friction, "viscous": model.damping, "rotor": model.rotor_inertia}
     for joint, name in enumerate(model.joints):
         for term, (title, *units) in _OWN.items():
             column = features.own_columns(term).start + joint
             factor = factors[term][joint] if term in factors else 1.0
             deviation = np.sqrt(variances[column] + gain_doubt[joint] * mean[column] ** 2)
             numbers = (
-                given[term][joint] if term in given else 0.0,
+                round(stated[term][joint], 7) if term in stated else 0.0,
                 factor * mean[column],
                 factor * DEVIATIONS * deviation,
             )

@@ -9,6 +9,7 @@ from scipy.signal.windows import hann
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.terms.physics.features import PhysicalFeatures
+from svmrl_ros.control.terms.physics.model import PhysicalModel
 from svmrl_ros.identification.log import STEP_SECONDS
 from svmrl_ros.identification.track import Track
 from svmrl_ros.model.state import Reference
@@ -71,18 +72,21 @@ class Samples(NamedTuple):
         return len(self.clock) * STRIDE * STEP_SECONDS
 
 
-def terms_of(track: Track, features: PhysicalFeatures) -> Terms:
-    """Evaluate the model on every step of a short track."""
+def terms_of(track: Track, features: PhysicalFeatures, mean: Vector) -> Terms:
+    """Evaluate the model on every step of a short track. `mean` is θ as it is known so far."""
     model = features.model
     regressor = np.array(list(map(model.regressor, *track.motion)), ndmin=3)
     regressor = regressor.reshape(len(track.clock), len(model.joints), -1)
     load = regressor @ features.origin[features.bodies] + model.rotor_inertia * track.acceleration
-    own = features.own_terms(track.motion, track.directions, load)
+    own = features.own_terms(
+        track.motion, track.directions, load + regressor @ mean[features.bodies]
+    )
     return Terms(regressor, own, load, np.array(list(map(model.gravity, track.position))))
 
 
-def make_samples(track: Track, features: PhysicalFeatures) -> Samples:
+def make_samples(track: Track, physics: PhysicalModel) -> Samples:
     """Return the samples in which all torques are known and any joint moves."""
+    features, mean = physics.features, physics.fit.mean
     known = np.isfinite(track.torque).all(axis=1)
     known = minimum_filter1d(known, 2 * (REACH + SHIFTS[-1]) + 1, mode="constant")
     centres = np.flatnonzero(known & track.moving.any(axis=1))[::STRIDE]
@@ -96,7 +100,9 @@ def make_samples(track: Track, features: PhysicalFeatures) -> Samples:
         block = slice(first, first + BLOCK)
         steps, places = np.unique(centres[block, None] + _OFFSETS, return_inverse=True)
         places = places.reshape(-1, len(_OFFSETS))[:, REACH]
-        means = Terms._make(_means(term, places) for term in terms_of(track.part(steps), features))
+        means = Terms._make(
+            _means(term, places) for term in terms_of(track.part(steps), features, mean)
+        )
         matrices[block] = features.joined(means.regressor, means.own)
         load[block], gravity[block] = means.load, means.gravity
     return Samples(

@@ -1,6 +1,7 @@
 """An arm's tip, where it carries its tool or payload."""
 
 import numpy as np
+import pinocchio
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.model.arm_model import ArmModel
@@ -9,11 +10,11 @@ from svmrl_ros.model.description import Description, Joint, Link
 PAYLOAD = "svmrl_payload"
 
 
-def with_payload(model: ArmModel, mass: float) -> ArmModel:
-    """Return the model with a point mass in kg at its tip, as the link `PAYLOAD`.
+def tip_of(model: ArmModel) -> tuple[Joint, Vector]:
+    """Return the last joint, and the tip in its frame in m.
 
-    The tip is the link frame or centre of mass, on the body of the last joint, that lies farthest
-    from that joint. A gripper's fingers do not count as the last joint.
+    The tip is the link frame or centre of mass, on the body of that joint, that lies farthest from
+    it. A gripper's fingers do not count as the last joint.
     """
     description = model.description
     last = description.movable[_last_joint(model)]
@@ -24,9 +25,19 @@ def with_payload(model: ArmModel, mass: float) -> ArmModel:
         if carrier == last.name
         for point in ((0.0, 0.0, 0.0), description.links[link].xyz)
     ]
-    tip = tuple(max(points, key=lambda point: point @ point).tolist())
+    return last, np.array(points)[np.square(points).sum(axis=1).argmax()]
+
+
+def point_mass(place: Vector) -> Vector:
+    """Return the ten inertial parameters of 1 kg at a place in m."""
+    return pinocchio.Inertia(1.0, place, np.zeros((3, 3))).toDynamicParameters()
+
+
+def with_payload(model: ArmModel, mass: float) -> ArmModel:
+    """Return the model with a point mass in kg at its tip, as the link `PAYLOAD`."""
+    description, (last, tip) = model.description, tip_of(model)
     link = Link(PAYLOAD, mass, (0.0,) * 3, (0.0,) * 3, (0.0,) * 6)
-    mount = Joint(f"{PAYLOAD}_mount", "fixed", last.child, PAYLOAD, tip)
+    mount = Joint(f"{PAYLOAD}_mount", "fixed", last.child, PAYLOAD, tuple(tip.tolist()))
     return model.changed(
         Description({**description.links, PAYLOAD: link}, (*description.joints, mount))
     )

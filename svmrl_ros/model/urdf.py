@@ -45,7 +45,7 @@ def uses_xacro(root: ElementTree.Element) -> bool:
 def _expanded(path: Path) -> str:
     try:
         with redirect_stderr(io.StringIO()), _own_package_findable(path):
-            return str(xacro.process_file(str(path)).toxml())
+            return str(xacro.process_file(str(path)).toprettyxml(indent="  "))
     # A xacro file is a program: its expressions can raise anything.
     except Exception as error:
         reason = " ".join(str(error).split())

@@ -87,13 +87,14 @@ def build(case: Case) -> Simulation:
     model = controller.build_model()
     flaws = true_arm(model, case.drive, 1 / case.rate, case.seed)
     simulation = Simulation(SimulatorSettings(plant="mujoco", imperfections=flaws), controller)
-    poses = _poses(simulation.controller.limits, model.scales, case)
+    poses = poses_of(simulation.controller.limits, model.scales, case)
     steps = round(case.moves * (MOVE_SECONDS + DWELL_SECONDS) * case.rate)
     simulation.task = simulation.task._replace(motion=Moves(poses), steps=steps)
     return simulation
 
 
-def _poses(limits: Limits, scales: Matrix, case: Case) -> Matrix:
+def poses_of(limits: Limits, scales: Matrix, case: Case) -> Matrix:
+    """Return the poses between which a case moves, from home on."""
     home = default_path(limits.lower, limits.upper, limits.velocity).at(0.0).position
     # A quintic peaks at 1.875 times its mean speed.
     reach = np.minimum(REACH * scales, 0.98 * limits.velocity * MOVE_SECONDS / 1.875 / 2)

@@ -9,7 +9,7 @@ from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.identification.fitting import LEAST_SECONDS
 from svmrl_ros.identification.learned_arm import LearnedArm
-from svmrl_ros.identification.log import Log, SignalBuilder, finished
+from svmrl_ros.identification.log import Log, Signal, signals_of
 from svmrl_ros.identification.parameters import parameters
 from svmrl_ros.identification.samples import make_samples
 from svmrl_ros.identification.track import make_track
@@ -41,19 +41,15 @@ def describe_run_model(
 
 def _validation(analysis: Analysis, arm: LearnedArm) -> Validation | None:
     """Return None if the arm has hardly moved of late."""
-    positions, efforts = ({name: SignalBuilder() for name in arm.model.joints} for _ in range(2))
+    positions: dict[str, Signal] = {}
     for source in analysis.sources:
-        for name, values in zip(source.names, source.recent.position.T, strict=True):
-            if name in positions:
-                positions[name].add(source.recent.time, values)
-    time, torques = analysis.recent_commands
-    for builder, values in zip(efforts.values(), torques.T, strict=False):
-        builder.add(time, values)
-    log = Log("", np.empty(0), np.empty(0), finished(positions), finished(efforts))
-    if any(len(log.positions.get(name, [()])[0]) < 3 for name in positions):
+        positions |= signals_of(source.names, source.recent.time, source.recent.position)
+    if not all(name in positions and len(positions[name].clock) > 2 for name in arm.model.joints):
         return None
+    efforts = signals_of(arm.model.joints, *analysis.recent_commands)
+    log = Log("", np.empty(0), np.empty(0), positions, efforts)
     if not len((track := make_track(log, arm.features)).clock):
         return None
     training, validated = split(track)
-    samples = make_samples(training, arm.features)
+    samples = make_samples(training, arm.physics)
     return Validation(arm, samples, validated) if samples.seconds >= LEAST_SECONDS else None

@@ -82,7 +82,7 @@ def _torques(joints: Sequence[str], validation: Validation) -> Figure:
             panel.plot(time, torque, color=colour, linewidth=0.9, label=TITLES[name])
         panel.set_title(literal(joints[joint]), fontsize="medium")
     panels[-1].set_xlabel("s")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="lower right", ncol=3)
+    panels[0].legend(fontsize="small", ncol=3, framealpha=0.6)
     return figure
 
 

@@ -16,7 +16,9 @@ def distil(
         speeds = motion.velocity / (context.settings.feedforward.friction_velocity * scales)
         direction, (_, load) = np.tanh(speeds), context.model_torque.torques(motion)
         features = np.zeros((len(scales), len(physics.fit.mean)))
-        physics.features.fill(features, motion, direction + physics.features.still, load)
+        physics.features.fill(
+            features, motion, direction + physics.features.still, load, physics.fit.mean
+        )
         torque = teacher.predict(motion, direction)
         physics.update(features, torque, 0 * scales)
         samples.append((motion, direction, features, torque))

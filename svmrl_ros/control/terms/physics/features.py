@@ -1,10 +1,13 @@
 """The torque that the URDF gets wrong, as a linear function of physical parameters."""
 
+from itertools import product
+
 import numpy as np
 from scipy.linalg import block_diag
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.payload import point_mass, tip_of
 from svmrl_ros.model.state import Reference
 
 # Prior standard deviations. A body may be heavier as a whole by the first share, and each of its
@@ -12,6 +15,8 @@ from svmrl_ros.model.state import Reference
 BODY_SPREAD, PARAMETER_SPREAD = 0.2, 0.15
 # The outermost bodies may carry a tool of this share of the arm's mass, this many m away.
 TOOL_SHARE, TOOL_REACH = 0.05, 0.1
+# A part as heavy may lie within about this many m of the tip.
+PART_REACH = 0.04
 # Each joint's own terms, with the prior of each as a share of the torque limit at 1 rad/s, at
 # 1 rad/s² or at the limit. The textbook's come first.
 OWN_SPREADS = {
@@ -50,7 +55,7 @@ class PhysicalFeatures:
     Attributes:
         terms: The names of the joints' own terms.
         prior: The covariance of θ, which is the sum of `prior_parts`.
-        prior_parts: Of whole bodies, of their single parameters, of a tool, and of each term.
+        prior_parts: Of whole bodies, their single parameters, a tool, a part and each term.
         load_variances: The part of its diagonal that a new payload or a push brings back.
         static: The parameters that carry weight.
         bodies: Where in θ the inertial parameters are.
@@ -64,9 +69,9 @@ class PhysicalFeatures:
         count, parts = len(model.joints), _body_priors(model)
         self.bodies, self._inverse_scales = slice(len(parts[0])), 1 / model.scales
         parts += [np.diag((OWN_SPREADS[term] * max_torque) ** 2) for term in self.terms]
-        places = 3 * [self.bodies] + [self.own_columns(term) for term in self.terms]
+        places = 4 * [self.bodies] + [self.own_columns(term) for term in self.terms]
         self.prior_parts = list(zip(places, parts, strict=True))
-        self.prior = block_diag(sum(parts[:3]), *parts[3:])
+        self.prior = block_diag(sum(parts[:4]), *parts[4:])
         self.load_variances, self.origin = np.zeros((2, len(self.prior)))
         offsets = self.own_columns("offset")
         self.load_variances[self.bodies] = parts[2].diagonal()
@@ -87,14 +92,17 @@ class PhysicalFeatures:
         start = self.bodies.stop + list(OWN_SPREADS).index(term) * len(self.max_torque)
         return slice(start, start + len(self.max_torque))
 
-    def fill(self, features: Matrix, motion: Reference, directions: Matrix, load: Vector) -> None:
+    def fill(
+        self, features: Matrix, motion: Reference, directions: Matrix, load: Vector, mean: Vector
+    ) -> None:
         """Write Φ into the first columns of `features`, whose other entries must stay zero.
 
         Args:
             load: The torque that the URDF gives for this motion, in Nm.
+            mean: θ as it is known so far, since friction also grows with a payload's load.
         """
-        features[:, self.bodies] = self.model.regressor(*motion)
-        self._write_own(self._own, motion, directions, load)
+        features[:, self.bodies] = regressor = self.model.regressor(*motion)
+        self._write_own(self._own, motion, directions, load + regressor.dot(mean[self.bodies]))
         features[self._own_places] = self._own.ravel()
 
     def own_terms(self, motions: Reference, directions: Matrix, loads: Matrix) -> Matrix:
@@ -142,14 +150,19 @@ class PhysicalFeatures:
 
 
 def _body_priors(model: ArmModel) -> list[Matrix]:
-    """Return the covariances of whole bodies, of their single parameters and of a tool."""
+    """Return the covariances of whole bodies, of their single parameters, of a tool and a part."""
     parameters = model.inertial_parameters()
     masses = parameters[:, :1]
     # The radius of gyration about the joint, from the trace of the inertia.
     sizes = np.sqrt(parameters[:, (4, 6, 9)].sum(axis=1)[:, None] / (2 * np.maximum(masses, 1e-12)))
     tool = TOOL_SHARE * masses.sum() * TOOL_REACH**_POWERS_OF_SIZE
+    last, tip = tip_of(model)
+    part = np.zeros((27, *parameters.shape))
+    places = tip + PART_REACH * np.array([*product((-1, 0, 1), repeat=3)])
+    part[:, model.tree_joints.index(last.name)] = [tool[0] * point_mass(place) for place in places]
     return [
         block_diag(*(BODY_SPREAD**2 * np.outer(body, body) for body in parameters)),
         np.diag(np.square(PARAMETER_SPREAD * masses * sizes**_POWERS_OF_SIZE).ravel()),
         np.diag(np.outer(model.outermost_bodies(), tool**2).ravel()),
+        part.reshape(len(part), -1).T @ part.reshape(len(part), -1) / len(part),
     ]

@@ -97,8 +97,9 @@ class PhysicsLearner:
         travel = ahead.position - (ahead.position if self._place is None else self._place)
         self._directions = self._features.directions(self._directions_before, travel)
         self.direction = self._directions[0]
-        self._features.fill(self._now, ahead, self._directions, self._context.model_torque.load)
-        self.torque = self._now[:, :-_COLUMNS].dot(self.model.fit.mean)
+        load, mean = self._context.model_torque.load, self.model.fit.mean
+        self._features.fill(self._now, ahead, self._directions, load, mean)
+        self.torque = self._now[:, :-_COLUMNS].dot(mean)
 
     def learn(self, observation: Observation, outcome: Outcome, surplus: Vector) -> Sample | None:
         """Take in a step, and return the sample that it completes, if any.

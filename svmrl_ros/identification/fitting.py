@@ -13,7 +13,7 @@ from svmrl_ros.errors import InputError
 from svmrl_ros.identification import selection
 from svmrl_ros.identification.learned_arm import LearnedArm
 from svmrl_ros.identification.log import Log
-from svmrl_ros.identification.plausibility import Comparison, check_explained
+from svmrl_ros.identification.plausibility import Comparison
 from svmrl_ros.identification.posterior import fit_posterior
 from svmrl_ros.identification.samples import make_samples
 from svmrl_ros.identification.track import Track, joined, make_track
@@ -106,13 +106,11 @@ def fit_logs(
         if logs[0].driver_adds_gravity is None:
             arm.lacks_gravity = comparison.lacks_gravity(settings.driver_adds_gravity)
         if not options.force:
-            comparison.check(arm.lacks_gravity)
+            comparison.check_size(arm.lacks_gravity)
         posterior = fit_posterior(samples, arm.known(samples.load, samples.gravity), arm.features)
-        if not options.force:
-            check_explained(samples, posterior.noise, arm.model)
+        notices += comparison.doubts(posterior.rest, arm.lacks_gravity, options.force)
     except InputError as error:
         raise InputError(f"{', '.join(log.source for log in logs)}: {error}") from None
-    notices += filter(None, [comparison.warning(arm.lacks_gravity)])
     if arm.lacks_gravity:
         notices.append("The efforts lack gravity, so the driver is taken to add the URDF's.")
     # Friction grows with the true load, which is only now known.

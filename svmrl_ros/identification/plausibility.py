@@ -1,42 +1,61 @@
-"""Holds a log's efforts against the URDF, since a fit with many parameters would explain any."""
+"""Holds a log against the URDF, since a fit with many parameters would explain almost any."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
-from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.arrays import Matrix
 from svmrl_ros.errors import InputError
 from svmrl_ros.identification.samples import Samples
 from svmrl_ros.model.arm_model import ArmModel
 
-# Efforts may be between these many times the URDF's torque. Outside the next two, the report warns.
+# Efforts may be between these many times the URDF's torque. Outside the next two, that is a doubt.
 LEAST, MOST = 0.45, 2.5
 USUAL = 0.7, 1.5
 # A factor counts as known if its standard error is below this. Samples overlap, and the URDF's
 # errors last, so that error is this many times the textbook's.
 KNOWN, LASTING = 0.15, 4.0
-# The URDF may miss by this share of the torque, RMS, whatever the noise.
-CRUDE = 0.2
-# A joint whose friction feeds in this share of its effort is a motor no more.
+# The right URDF may miss its gravity and inertial torques by this share, in any shape.
+CRUDE = 0.15
+# Behind a driver that adds gravity, the efforts hold at least the first share of the inertial
+# torque, and less than the second share as much of gravity.
+INERTIA_SHARE, GRAVITY_SHARE = 0.6, 0.35
+# A joint whose friction would feed in this share of its effort has the wrong sign.
 DRIVING_SHARE = 0.3
-# The fitted model may leave this share of the efforts unexplained, RMS.
-UNEXPLAINED = 0.3
-# A joint counts in that if its effort is at least this share of the largest.
-MAIN_SHARE = 0.2
+# It is a doubt if the fit leaves the first share of a joint's effort, and a refusal at the second.
+UNEXPLAINED = 0.2, 0.55
+# Only what lasts for this many samples counts in that. Noise does not.
+SLOW_SAMPLES = 12
+# Torques below this share of the largest joint's prove nothing. A third of it shows a sign.
+SLIGHT_SHARE = 0.03
+# It is a doubt if a joint is this many rad outside its limits.
+OUTSIDE = 0.2
 _OVERRIDE = "If all that is right, add --force."
 
 
 class Factor(NamedTuple):
-    """How many times a part of the URDF's torque the efforts hold, and its standard error."""
+    """How many times a part of the URDF's torque the efforts hold.
+
+    Attributes:
+        error: Its standard error.
+        leak: How far the right URDF's own errors could move it. That is far where gravity and
+            inertia cancel, as in a swing.
+    """
 
     value: float
     error: float
+    leak: float
 
     @property
     def known(self) -> bool:
         """Whether the log tells."""
         return self.error < KNOWN * max(abs(self.value), 1.0)
+
+    def below(self, bound: float) -> bool:
+        """Tell whether it is below a bound, and clearly not 1."""
+        return self.value < bound and 1 - self.value > 2.5 * math.hypot(self.error, self.leak)
 
 
 class Comparison:
@@ -47,39 +66,44 @@ class Comparison:
     """
 
     def __init__(self, samples: Samples, model: ArmModel) -> None:
-        self._model, self._samples = model, samples
-        ones = np.ones(samples.load.shape)
-        columns = samples.gravity, samples.load - samples.gravity, samples.direction
-        self._columns = np.stack((*columns, samples.velocity, ones, samples.effort), axis=2)
-        self._columns *= (samples.stuck < 0.5)[..., None]
+        self._model, self._moving = model, samples.stuck < 0.5
+        self._velocity, self._position = samples.velocity, samples.position
+        own = samples.direction, samples.velocity, np.ones(samples.load.shape)
+        columns = *own, samples.gravity, samples.load - samples.gravity, samples.effort
+        self._rows = (np.array(columns) * self._moving).T
         # What is left of gravity, inertia and effort once each joint's own terms are taken out.
-        self._rests = [_beyond(rows[:, 2:5], rows[:, (0, 1, 5)]) for rows in self._by_joint]
+        self._rests = [_beyond(rows[:, :3], rows[:, 3:]) for rows in self._rows]
         self.gravity, self.inertia = _factors(np.concatenate(self._rests))
-
-    @property
-    def _by_joint(self) -> Matrix:
-        return self._columns.swapaxes(0, 1)
+        self._sizes = np.array(
+            [self._size(_beyond(r[:, 2:3], r[:, 5]), j) for j, r in enumerate(self._rows)]
+        )
+        carried = np.maximum(self._sizes, samples.gravity.std(axis=0))
+        self._slight = SLIGHT_SHARE * (carried * model.scales).max() / model.scales
 
     def lacks_gravity(self, stated: bool) -> bool:
         """Tell whether a driver adds gravity, as far as the log shows, and else as is stated."""
-        if not self.gravity.known:
-            return stated
-        moves = self.inertia.known and USUAL[0] < self.inertia.value
-        slight = -LEAST < self.gravity.value < min(LEAST * self.inertia.value, USUAL[0])
-        return (moves and slight) or (stated and abs(self.gravity.value) < USUAL[0])
+        gravity, inertia = self.gravity, self.inertia
+        if stated or not gravity.known:
+            return stated and not (gravity.known and gravity.value > USUAL[0])
+        moves = inertia.known and inertia.value > INERTIA_SHARE
+        return moves and gravity.below(min(GRAVITY_SHARE * inertia.value, USUAL[0]))
 
-    def check(self, lacks_gravity: bool) -> None:
+    def check_size(self, lacks_gravity: bool) -> None:
         """Raise `InputError` with the likely cause if sign or size cannot be right."""
-        if backward := [n for j, n in enumerate(self._model.joints) if self._backward(j)]:
+        joints = enumerate(self._model.joints)
+        backward = [name for joint, name in joints if self._backward(joint, lacks_gravity)]
+        if self.gravity.value < 0 and self.inertia.value < -3 * self.inertia.error:
+            backward = backward or list(self._model.joints)
+        if backward:
             raise InputError(
                 f"the efforts of {', '.join(backward)} seem to have the wrong sign: they act "
-                "against gravity's or the motion's need. Give such a joint a negative "
+                "against what gravity or the motion needs. Give such a joint a negative "
                 "--torque-constant, such as -1. Or its positions count the other way than its "
                 f"<axis>, or the URDF is another arm's. {_OVERRIDE}"
             )
-        by_gravity = self.gravity.known and not lacks_gravity
+        by_gravity = self.gravity.leak < self.inertia.leak and not lacks_gravity
         factor = self.gravity if by_gravity else self.inertia
-        if factor.known and factor.value < LEAST:
+        if factor.below(LEAST) or (factor.known and self._too_weak(lacks_gravity)):
             raise InputError(
                 f"the efforts are only {factor.value:.2g} times the torque that the URDF needs. "
                 "Are they motor currents in amperes? Then give each joint's Nm per A with "
@@ -87,49 +111,83 @@ class Comparison:
                 "the positions are in degrees, or the driver adds gravity (--driver-adds-gravity). "
                 + _OVERRIDE
             )
-        if by_gravity and factor.value > MOST:
+        if by_gravity and factor.known and factor.value > MOST:
             raise InputError(
                 f"the efforts are {factor.value:.3g} times the torque that the URDF needs. Are "
                 "they in another unit, such as mA or per cent? Then give each joint's Nm per unit "
                 f"with --torque-constant. Otherwise the URDF is another arm's. {_OVERRIDE}"
             )
 
-    def warning(self, lacks_gravity: bool) -> str:
-        """Return a sentence if the efforts are of an unusual size, and else nothing."""
-        if lacks_gravity or not self.gravity.known or USUAL[0] < self.gravity.value < USUAL[1]:
-            return ""
-        return (
-            f"The efforts hold {self.gravity.value:.2g} times the URDF's gravity torque. Unless a "
-            "payload or the URDF's masses explain that, they are not in Nm (amperes?) or the URDF "
-            "is another arm's, and all masses and friction below are off by as much."
-        )
+    def doubts(self, rest: Matrix, lacks_gravity: bool, force: bool) -> list[str]:
+        """Return a sentence for each sign of another arm's URDF, or raise `InputError` for several.
 
-    def _backward(self, joint: int) -> bool:
-        rows = self._by_joint[joint]
-        if not rows[:, 5].any():
+        Args:
+            rest: What the fit leaves of each sample.
+        """
+        model, gravity, doubts = self._model, self.gravity, []
+        left = np.array([self._size(self._uncoupled(rest, j), j) for j in range(len(model.joints))])
+        shares = left / np.maximum(self._sizes, 1e-30) * (left > self._slight)
+        if shares.max() > UNEXPLAINED[0]:
+            name = model.joints[shares.argmax()]
+            doubts.append(
+                f"No masses or friction explain {shares.max():.0%} of the efforts of {name}."
+            )
+        unusual = not USUAL[0] < gravity.value < USUAL[1] and abs(gravity.value - 1) > gravity.leak
+        if unusual and gravity.known and not lacks_gravity:
+            doubts.append(f"The efforts hold {gravity.value:.2g} times the URDF's gravity torque.")
+        if self.inertia.below(LEAST):
+            doubts.append(f"They hold only {self.inertia.value:.2g} times its inertial torque.")
+        beyond = np.maximum(model.lower - self._position, self._position - model.upper).max(axis=0)
+        ranges = model.upper - model.lower
+        beyond *= (ranges > 0) & (ranges < 6.28)
+        for joint in np.flatnonzero(beyond > OUTSIDE * model.scales)[:1]:
+            doubts.append(f"{model.joints[joint]} goes {beyond[joint]:.2g} past its limits.")
+        if not doubts:
+            return []
+        causes = (
+            "Is it another arm's URDF? Or the efforts are not in Nm (amperes?), joints are mixed "
+            "up or have other zeros, the payload is heavy, or something pushed the arm."
+        )
+        if not force and (len(doubts) > 1 or shares.max() > UNEXPLAINED[1]):
+            raise InputError(f"it does not suit the URDF. {' '.join(doubts)} {causes} {_OVERRIDE}")
+        return [f"Do not trust this model yet. {' '.join(doubts)} {causes}"]
+
+    def _size(self, torque: Matrix, joint: int) -> float:
+        return float(np.sqrt(torque @ torque / max(self._moving[:, joint].sum(), 1)))
+
+    def _uncoupled(self, rest: Matrix, joint: int) -> Matrix:
+        """Return its slow part, less the friction of a motor that two wrist joints may share."""
+        own, others = (
+            self._velocity[:, joint, None],
+            self._velocity[:, max(joint - 1, 0) : joint + 2],
+        )
+        moving = self._moving[:, joint]
+        columns = np.hstack((others, np.sign(others + own), np.sign(others - own)))
+        if moving.sum() < 50:
+            return np.zeros(1)
+        return uniform_filter1d(_beyond(columns[moving], rest[moving, joint]), SLOW_SAMPLES)
+
+    def _too_weak(self, lacks_gravity: bool) -> bool:
+        """Tell whether the efforts are below even the errors that the right URDF may have."""
+        gravity, inertia, effort = np.linalg.norm(np.concatenate(self._rests), axis=0)
+        return bool(effort < CRUDE / 3 * math.hypot(gravity * (not lacks_gravity), inertia))
+
+    def _backward(self, joint: int, lacks_gravity: bool) -> bool:
+        rows, size = self._rows[joint], self._sizes[joint]
+        if size < self._slight[joint] / 3:
             return False
         gravity, inertia = _factors(self._rests[joint])
-        share = np.linalg.norm(self._rests[joint][:, 0]) / np.linalg.norm(rows[:, 5])
         # Behind a driver that adds gravity, a lighter link also gives a factor below zero.
-        falls = gravity.known and gravity.value < -LEAST and share > DRIVING_SHARE
-        friction = rows[:, 2:4] @ np.linalg.lstsq(rows[:, :5], rows[:, 5], rcond=1e-9)[0][2:4]
-        fed = -friction @ rows[:, 2] / (np.linalg.norm(rows[:, 2]) * np.linalg.norm(rows[:, 5]))
-        pushes = inertia.known and inertia.value > LEAST
-        return bool((falls and not (pushes and fed < 0)) or (fed > DRIVING_SHARE and not pushes))
-
-
-def check_explained(samples: Samples, noise: Vector, model: ArmModel) -> None:
-    """Raise `InputError` if the fitted model leaves too much of the main joints' efforts."""
-    moving: NDArray[np.bool_] = samples.stuck < 0.5
-    sizes = np.ma.masked_array(samples.effort, ~moving).std(axis=0).filled(0.0)
-    main = sizes * model.scales > MAIN_SHARE * (sizes * model.scales).max()
-    shares = np.sqrt(noise) / np.where(main, sizes, np.inf)
-    if np.median(shares[main]) > UNEXPLAINED:
-        raise InputError(
-            f"no arm like the URDF's explains the efforts: {shares.max():.0%} of those of "
-            f"{model.joints[shares.argmax()]} are left. Is it another arm's URDF? Or joints are "
-            f"mixed up, positions are in degrees, or the arm was pushed or not driven. {_OVERRIDE}"
+        falls = gravity.below(-LEAST) and not lacks_gravity
+        falls &= (
+            self.gravity.leak < LEAST
+            and self._size(self._rests[joint][:, 0], joint) > DRIVING_SHARE * size
         )
+        friction = rows[:, :2] @ np.linalg.lstsq(rows[:, :5], rows[:, 5], rcond=1e-9)[0][:2]
+        fed = -friction @ rows[:, 0] / (rows[:, 0] @ rows[:, 0] + 1e-30)
+        doubt = 2 * CRUDE * self._size(self._rests[joint][:, :2].ravel(), joint)
+        pushes = inertia.known and inertia.value > LEAST
+        return bool(falls or (fed > max(DRIVING_SHARE * size, doubt) and not pushes))
 
 
 def _beyond(known: Matrix, columns: Matrix) -> Matrix:
@@ -140,7 +198,7 @@ def _factors(rows: Matrix) -> list[Factor]:
     """Fit the third column with the first two. One that is empty gets a huge error."""
     columns, effort = rows[:, :2], rows[:, 2]
     covariance = np.linalg.inv(columns.T @ columns + 1e-9 * (effort @ effort + 1e-12) * np.eye(2))
-    values = covariance @ columns.T @ effort
-    square = LASTING**2 * np.mean(np.square(effort - columns @ values))
-    square += CRUDE**2 * np.mean(np.square(effort))
-    return list(map(Factor, values.tolist(), np.sqrt(square * covariance.diagonal()).tolist()))
+    values, spreads = covariance @ columns.T @ effort, np.sqrt(covariance.diagonal())
+    error = LASTING * np.std(effort - columns @ values) + CRUDE * np.std(effort)
+    leak = CRUDE * np.linalg.norm(columns)
+    return list(map(Factor, *np.array((values, error * spreads, leak * spreads)).tolist()))

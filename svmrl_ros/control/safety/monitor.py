@@ -50,7 +50,7 @@ class Monitor:
         self._velocity = VELOCITY_ALLOWANCE * limits.velocity
         self._fighting = FIGHTING_SHARE * limits.torque
         self._response = ResponseCheck(limits, model, pd)
-        self._stuck = StuckJoints(limits, pd, states, model.scales)
+        self._stuck = StuckJoints(limits, terms, states, model.scales)
         self.oscillation = OscillationWatch(pd, model.scales, terms.tuner)
         self._scales = model.scales
         self.at_rest, self.coasting, self.trusted = False, False, True

@@ -4,8 +4,8 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.safety.state_stream import StateStream
-from svmrl_ros.control.terms.feedback import ProportionalDerivative
 from svmrl_ros.control.terms.term import Observation
+from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.limits import Limits
 
 # No friction is taken to hold a joint at its very count while feedback grows by this share of the
@@ -25,15 +25,15 @@ class StuckJoints:
     """Such a joint is on its brakes, or its encoder is dead and it is running away unseen."""
 
     def __init__(
-        self, limits: Limits, pd: ProportionalDerivative, states: StateStream, scales: Vector
+        self, limits: Limits, terms: TorqueSum, states: StateStream, scales: Vector
     ) -> None:
-        self._onward = ONWARD_SPEED * scales
-        self._limit, self._pd, self._states = limits.torque, pd, states
+        self._onward, self._terms = ONWARD_SPEED * scales, terms
+        self._limit, self._pd, self._states = limits.torque, terms.pd, states
         self.restart()
 
     def restart(self) -> None:
         """Start anew, because the reference has been put where the arm is."""
-        self._last: tuple[float, Observation, Vector, Vector, Vector] | None = None
+        self._last: tuple[float, Observation, Vector, Vector, Vector, Vector] | None = None
         # `_rows` at each joint's last count, or None while all count in every step.
         self._counted: Vector | None = None
 
@@ -46,13 +46,13 @@ class StuckJoints:
         last, position = self._last, observation.state.position
         step = position - last[1].state.position if last else 0 * position
         velocity = last[1].state.velocity if last else step
-        self._last = now = time, observation, self._pd.torque, added, velocity
+        self._last = now = time, observation, self._pd.torque, added, velocity, step
         if last is None or 0.0 not in step.tolist():
             self._counted = None
             return None
         earlier = _rows(*last) if self._counted is None else self._counted
         self._counted = np.where(step == 0, earlier, _rows(*now))
-        since, error, sliding, feedback, added_then, direction = self._counted
+        since, error, sliding, feedback, added_then, direction, last_step = self._counted
         counts = np.where(self._states.encoder_steps < np.inf, self._states.encoder_steps, 0.0)
         pushed = np.sign(observation.sliding_error)
         behind = pushed * (observation.error - error)
@@ -63,7 +63,9 @@ class StuckJoints:
         own = pushed * observation.sliding_error - np.maximum(pushed * sliding, 0.0)
         # The other joints' errors add to its feedback, which proves nothing, or take from it.
         whole = pushed * self._pd.torque - np.maximum(pushed * feedback, 0.0)
-        turned = np.clip(-pushed * added_then, 0.0, TURNING_SHARE * self._limit)
+        # A load may have hidden that friction in the learner's torque.
+        friction = 2 * self._terms.friction * (pushed * last_step < 0)
+        turned = np.minimum(np.maximum(-pushed * added_then, friction), TURNING_SHARE * self._limit)
         learned = pushed * (added - added_then) - turned
         growth = np.minimum(self._pd.gain.diagonal() * own, whole) + learned
         share = growth / self._limit
@@ -73,10 +75,15 @@ class StuckJoints:
 
 
 def _rows(
-    time: float, observation: Observation, feedback: Vector, added: Vector, velocity: Vector
+    time: float,
+    observation: Observation,
+    feedback: Vector,
+    added: Vector,
+    velocity: Vector,
+    step: Vector,
 ) -> Vector:
     # A joint that had slowed down may have come to rest anywhere within its friction.
     planned = observation.reference.velocity
     direction = planned * (2 * velocity * planned > planned * planned)
     errors = observation.error, observation.sliding_error
-    return np.array((np.full(len(added), time), *errors, feedback, added, direction))
+    return np.array((np.full(len(added), time), *errors, feedback, added, direction, step))

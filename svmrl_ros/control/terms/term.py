@@ -94,10 +94,12 @@ class Term:
 
     Attributes:
         torque: What it asked for in the last `act`, in Nm.
+        friction: The most that it expects of each joint's friction, in Nm, if it learns that.
         supervised: Its torque is bounded, faded out while it does harm, and its state is saved.
     """
 
     supervised = True
+    friction: Vector | float = 0.0
 
     def __init__(self, joints: Joints) -> None:
         self.joints = joints

@@ -140,6 +140,11 @@ class TorqueSum:
         return sum(others, first)
 
     @property
+    def friction(self) -> Vector | float:
+        """The friction that the terms expect, in Nm."""
+        return sum(term.friction for term in self.by_name.values())
+
+    @property
     def dither(self) -> Vector | float:
         """The tuner's share of the last `act`, in Nm."""
         return self.tuner.torque if self.tuner and not self.hold.active else 0.0

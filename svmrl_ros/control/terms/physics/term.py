@@ -176,7 +176,8 @@ class PhysicalFeedForward(Term):
         context, pd = self._context, self._pd
         least, self._rotors, most = self.physics.rotors(np.array([[-1.0], [0.0], [1.0]]))
         pd.allow_for_rotors(least)
-        self._stiction.review(*self.physics.friction())
+        self.friction, breakaway = self.physics.friction()
+        self._stiction.review(self.friction, breakaway)
         known = context.model.inertia(observation.state.position).diagonal()
         damping = pd.gain.diagonal() * (1 + SLOW_DAMPING_SHARE * pd.schedule.slow_shares)
         gain = STABLE_INTEGRAL * damping

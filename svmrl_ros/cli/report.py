@@ -11,6 +11,7 @@ from svmrl_ros.recording.report.outputs import make_report
 from svmrl_ros.recording.report.sections import timing_lines
 from svmrl_ros.recording.report.summary import metrics_table
 from svmrl_ros.recording.run_folder import (
+    IDENTIFIED_FILES,
     METRICS_NAME,
     REPORT_NAME,
     output_folder,
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Write the report, and say what the bags lack."""
-    files = REPORT_NAME, METRICS_NAME
+    files = REPORT_NAME, METRICS_NAME, *IDENTIFIED_FILES
     if arguments.out:
         # Before the bags are read, which can take minutes.
         require_unused(arguments.out, files, "a report")

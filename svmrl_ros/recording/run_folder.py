@@ -14,7 +14,8 @@ CONFIG_NAME = "config.yaml"
 METRICS_NAME = "metrics.json"
 MODEL_NAME = "model.npz"
 REPORT_NAME = "report.html"
-RUN_FILES = (CONFIG_NAME, BAG_NAME, METRICS_NAME, REPORT_NAME, MODEL_NAME)
+IDENTIFIED_FILES = URDF_NAME, SETTINGS_NAME = "identified.urdf", "identified.yaml"
+RUN_FILES = (CONFIG_NAME, BAG_NAME, METRICS_NAME, REPORT_NAME, MODEL_NAME, *IDENTIFIED_FILES)
 
 
 def require_unused(out: str | Path, names: Sequence[str] | None, content: str = "a run") -> None:

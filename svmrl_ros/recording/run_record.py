@@ -12,6 +12,7 @@ from svmrl_ros.recording.bag.notes import RunNotes, baseline_note, episodes_note
 from svmrl_ros.recording.bag.writer import BagWriter, RecordingStoppedError
 from svmrl_ros.recording.run_folder import (
     BAG_NAME,
+    IDENTIFIED_FILES,
     METRICS_NAME,
     MODEL_NAME,
     REPORT_NAME,
@@ -56,7 +57,11 @@ class RunRecord:
 
             self._baseline = Baseline(config, settings.earlier_episodes)
         self._complete = True
-        files = (BAG_NAME, METRICS_NAME, REPORT_NAME) if self._state_topic else (BAG_NAME,)
+        files = (
+            (BAG_NAME, METRICS_NAME, REPORT_NAME, *IDENTIFIED_FILES)
+            if self._state_topic
+            else (BAG_NAME,)
+        )
         output_folder(folder, files)
         topics = [Topic(names[t.role], t.message_type, t.latched) for t in TOPICS[settings.task]]
         with writing_to(folder):

@@ -23,7 +23,8 @@ from svmrl_ros.identification.parameters import parameters
 from svmrl_ros.model.payload import Tool
 from svmrl_ros.motion.waypoints import Waypoints
 from svmrl_ros.parameter_files import node_values
-from svmrl_ros.recording.fit.identified import SETTINGS_NAME, URDF_NAME, save_identified
+from svmrl_ros.recording.fit.identified import save_identified
+from svmrl_ros.recording.run_folder import SETTINGS_NAME, URDF_NAME
 from svmrl_ros.sim.settings import SimulatorSettings
 from svmrl_ros.sim.simulation import Simulation
 

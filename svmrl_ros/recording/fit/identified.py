@@ -6,8 +6,7 @@ from svmrl_ros.files import save_output
 from svmrl_ros.identification.identified_urdf import identify
 from svmrl_ros.identification.learned_arm import LearnedArm
 from svmrl_ros.parameter_files import values_file
-
-IDENTIFIED_FILES = URDF_NAME, SETTINGS_NAME = "identified.urdf", "identified.yaml"
+from svmrl_ros.recording.run_folder import SETTINGS_NAME, URDF_NAME
 
 
 def save_identified(arm: LearnedArm, folder: Path) -> None:

@@ -21,10 +21,11 @@ from svmrl_ros.model.arm_model import joint_names
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.motion.csv_table import write_table
 from svmrl_ros.recording.fit.bag_log import read_bag_log
-from svmrl_ros.recording.fit.identified import IDENTIFIED_FILES, save_identified
+from svmrl_ros.recording.fit.identified import save_identified
 from svmrl_ros.recording.fit.section import describe_learned
 from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import (
+    IDENTIFIED_FILES,
     METRICS_NAME,
     MODEL_NAME,
     REPORT_NAME,

@@ -90,9 +90,11 @@ def test_a_file_in_format_1_still_loads_with_all_that_it_learned(name):
     assert loaded.run_episode().metrics.max_error.max() < 0.1
 
 
-@pytest.mark.parametrize("stored", ["format_1/krls_ff.npz", "format_2/krls_ff.npz"])
+@pytest.mark.parametrize(
+    "stored", ["format_1/krls_ff.npz", "format_2/krls_ff.npz", "format_3/krls_ff.npz"]
+)
 def test_a_stored_feedforward_acts_under_todays_default_settings(stored):
-    """The first learned all of the two-link arm's torque, and the second only a payload's."""
+    """The first learned all of the two-link arm's torque, and the others only a payload's."""
     load, errors = Path(__file__).parent / stored, []
     settings = {"controller": "krls_ff", "limits": {"torque": 200.0}, "episode_duration": 1.0}
     for more in ({}, {"load": load}):
@@ -100,7 +102,7 @@ def test_a_stored_feedforward_acts_under_todays_default_settings(stored):
         run = Simulation.from_urdf(TWO_LINK_URDF, imperfections=flaws, **settings, **more)
         assert (run.controller.terms.dictionary_size > 0) == bool(more)
         errors.append(run.run_episode().metrics.rms.max())
-    assert errors[1] < errors[0] * (0.1 if "2" in stored else 1.2)
+    assert errors[1] < errors[0] * (1.2 if "1" in stored else 0.1)
 
 
 def test_another_controller_or_other_joints_are_refused(path):

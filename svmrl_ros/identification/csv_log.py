@@ -7,13 +7,14 @@ import numpy as np
 
 from svmrl_ros.errors import InputError
 from svmrl_ros.files import check_file, naming
-from svmrl_ros.identification.log import Log, SignalBuilder, finished
+from svmrl_ros.identification.log import Growing, Log, SignalBuilder, finished
 from svmrl_ros.motion.csv_columns import AMPERES, Column, ColumnTitles, scales
 from svmrl_ros.motion.csv_table import CsvTable
 
 MAX_MEGABYTES = 20_000
 # A time that falls back by more than the first, in s, starts anew after a gap of the second.
 RESTART_SECONDS, GAP_SECONDS = 0.05, 10.0
+_QUANTITIES = "position", "effort", "current"
 
 
 def read_csv_log(path: Path, joints: Sequence[str], progress: Callable[[int], object]) -> Log:
@@ -22,33 +23,34 @@ def read_csv_log(path: Path, joints: Sequence[str], progress: Callable[[int], ob
     with naming(path):
         table = CsvTable(path, "log", joints, _log_columns, gaps=True)
         factors, columns = scales(table.columns), table.columns
-        builders = {column: SignalBuilder() for column in columns if column.joint}
+        builders = {
+            quantity: {c.joint: SignalBuilder() for c in columns if c.quantity == quantity}
+            for quantity in _QUANTITIES
+        }
         place = [column.quantity for column in columns].index("time")
-        times, clocks, shown = [np.empty(0)], [np.zeros(1)], 0
+        times, clocks, last, shown = Growing(), Growing(), None, 0
         for values, _ in table.blocks():
             values = values[np.abs(values[:, place]) < 1e30] * factors
             progress(table.characters - shown)
             shown = table.characters
-            if len(time := values[:, place].copy()):
-                steps = np.diff(time, prepend=times[-1][-1] if len(times) > 1 else time[0])
+            if len(time := values[:, place]):
+                last_time, last_clock = last or (time[0], 0.0)
+                steps = np.diff(time, prepend=last_time)
                 steps[(steps < -RESTART_SECONDS) | (steps > GAP_SECONDS)] = GAP_SECONDS
-                times.append(time)
-                clocks.append(clocks[-1][-1] + np.cumsum(steps))
+                times.add(time)
+                clocks.add(clock := last_clock + np.cumsum(steps))
+                last = time[-1], clock[-1]
                 for column, numbers in zip(columns, values.T, strict=True):
                     if column.joint:
-                        builders[column].add(clocks[-1], numbers)
-    positions, currents, torques = (
-        finished({c.joint: builder for c, builder in builders.items() if c.quantity == quantity})
-        for quantity in ("position", "current", "effort")
-    )
+                        builders[column.quantity][column.joint].add(clock, numbers)
+    positions, torques, currents = map(finished, builders.values())
     amperes = {c.joint for c in columns if c.quantity == "effort" and c.unit in AMPERES}
     amperes |= currents.keys() - torques.keys()
-    time, clock = np.concatenate(times), np.concatenate(clocks)[1:]
-    return Log(str(path), time, clock, positions, currents | torques, amperes)
+    return Log(str(path), times.finish(), clocks.finish(), positions, currents | torques, amperes)
 
 
 def _log_columns(titles: ColumnTitles, row: Sequence[str]) -> dict[int, Column]:
-    columns = titles.columns(row, ("position", "effort", "current"))
+    columns = titles.columns(row, _QUANTITIES)
     if not any(column.quantity == "position" for column in columns.values()):
         raise InputError(
             f"no column is named after a joint of the URDF: {', '.join(titles.joints)}. "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
-from svmrl_ros.arrays import Matrix
+from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.terms.physics.features import PhysicalFeatures
 from svmrl_ros.control.terms.physics.model import FIRST_NOISE
@@ -126,7 +126,7 @@ class _Search:
         self._precision -= _gram(self._rows[near])
         flat = rows.reshape(CANDIDATES, -1, len(self._precision))
         spread = flat @ np.linalg.inv(self._precision) @ flat.swapaxes(1, 2)
-        gains = np.linalg.slogdet(np.eye(flat.shape[1]) + spread)[1]
+        gains = _information_gains(spread)
         best = int(np.where(allowed.all(axis=1), gains, -np.inf).argmax())
         self.points[point], self._rows[near] = places[best], rows[best]
         self._precision += _gram(rows[best])
@@ -146,6 +146,11 @@ class _Search:
         spare = np.maximum(self._limit - np.abs(terms.gravity), 0.0)
         allowed = np.abs(terms.load - terms.gravity) < TORQUE_SHARE * spare
         return rows @ self._root, allowed.all(axis=1)
+
+
+def _information_gains(spreads: Matrix) -> Vector:
+    """Return the rise of log det that each candidate's Φ P Φᵀ gives."""
+    return np.linalg.slogdet(np.eye(spreads.shape[1]) + spreads)[1]
 
 
 def _gram(rows: Matrix) -> Matrix:

@@ -93,6 +93,7 @@ def fit_logs(
         )
     track = _track(logs, arm)
     training, validated = (track, _track(held_out, arm)) if held_out else split(track)
+    rows = _rows(held_out or logs, -np.inf if held_out else validated.clock[0])
     progress()
     samples = make_samples(training, arm.physics)
     progress()
@@ -120,15 +121,10 @@ def fit_logs(
     posterior = fit_posterior(samples, arm.known(samples.load, samples.gravity), arm.features)
     arm.teach(posterior, samples, training)
     progress()
-    validation = Validation(arm, samples, validated)
+    validation, seconds = Validation(arm, samples, validated), samples.seconds
+    del samples
     progress()
-    return Fitted(
-        arm,
-        validation,
-        _predict(held_out or logs, validation, not held_out),
-        notices,
-        samples.seconds,
-    )
+    return Fitted(arm, validation, _predict(rows, validation), notices, seconds)
 
 
 def _new_arm(
@@ -193,13 +189,17 @@ def _track(logs: Sequence[Log], arm: LearnedArm) -> Track:
     return joined(tracks)
 
 
-def _predict(logs: Sequence[Log], validation: Validation, only_end: bool) -> Prediction:
-    steps, learned = validation.track.clock, validation.predictions["learned"]
-    rows = [log.clock >= (steps[0] if only_end else -np.inf) for log in logs]
-    clock = np.concatenate([log.clock[own] for log, own in zip(logs, rows, strict=True)])
+def _rows(logs: Sequence[Log], start: float) -> Matrix:
+    """Take the time and the clock of the rows from a time on out of the logs."""
+    rows = [[column[log.clock >= start] for column in (log.time, log.clock)] for log in logs]
+    for log in logs:
+        log.time = log.clock = np.empty(0)
+    return np.hstack(rows)
+
+
+def _predict(rows: Matrix, validation: Validation) -> Prediction:
+    (time, clock), learned = rows, validation.predictions["learned"]
     efforts = np.empty((len(clock), learned.shape[1]))
     for effort, column in zip(efforts.T, learned.T, strict=True):
-        effort[:] = np.interp(clock, steps, column)
-    return Prediction(
-        np.concatenate([log.time[own] for log, own in zip(logs, rows, strict=True)]), efforts
-    )
+        effort[:] = np.interp(clock, validation.track.clock, column)
+    return Prediction(time, efforts)

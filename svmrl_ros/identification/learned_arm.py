@@ -90,7 +90,7 @@ class LearnedArm:
 
     def rest(self, track: Track) -> Matrix:
         """Return what the ripple and the kernel add to the physical model in each step, in Nm."""
-        kernel = self._kernel_torques(track.motion, track.directions[:, 0].astype(float))
+        kernel = self._kernel_torques(track.motion, track.directions[:, 0])
         return kernel + self._term.ripple.predict(track.motion)
 
     @staticmethod
@@ -109,7 +109,7 @@ class LearnedArm:
     def _teach_ripple(self, track: Track) -> None:
         """Show it the start of the motion, through the filters that it has in the controller."""
         first = int(track.moving.any(axis=1).argmax())
-        track, ripple = track.part(slice(first, first + RIPPLE_STEPS)), self._term.ripple
+        track, ripple = track.part(slice(first, first + RIPPLE_STEPS)).exact(), self._term.ripple
         rest = np.nan_to_num(self.shifted(track.torque, self.lag) - self.torques(track).physics[0])
         kept = math.exp(-STEP_SECONDS / FILTER_SECONDS)
         poles = [(1 - kept) ** 2], [1, -2 * kept, kept**2]

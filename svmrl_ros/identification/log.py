@@ -1,5 +1,6 @@
 """A log of an arm's positions and torques, thinned out as it is read."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,11 +22,26 @@ class Signal(NamedTuple):
     values: Vector
 
 
+class Growing:
+    """Numbers that are added to in place. Joining pieces at the end would take twice the memory."""
+
+    def __init__(self) -> None:
+        self._numbers = array("d")
+
+    def add(self, numbers: Vector) -> None:
+        """Append numbers."""
+        self._numbers.frombytes(numbers.tobytes())
+
+    def finish(self) -> Vector:
+        """Return all of them."""
+        return np.frombuffer(self._numbers) if self._numbers else np.empty(0)
+
+
 class SignalBuilder:
     """Averages rows as they come, so that memory does not grow with their rate."""
 
     def __init__(self) -> None:
-        self._means: list[Signal] = []
+        self._means = Growing(), Growing()
         self._rest = Signal(np.empty(0), np.empty(0))
 
     def add(self, clock: Vector, values: Vector) -> None:
@@ -40,21 +56,29 @@ class SignalBuilder:
             steps = np.floor(clock / STEP_SECONDS + 0.013)
             starts = np.flatnonzero(np.diff(steps, prepend=-np.inf))
             sums = np.add.reduceat((clock, values), starts, axis=1)
-            self._means.append(Signal(*sums[:, :-1] / np.diff(starts)))
+            self._keep(sums[:, :-1] / np.diff(starts))
             self._rest = Signal(clock[starts[-1] :].copy(), values[starts[-1] :].copy())
 
     def finish(self) -> Signal | None:
         """Return the signal, or None if no row had a number."""
         if not len(self._rest.clock):
             return None
-        last = Signal(*np.mean(self._rest, axis=1, keepdims=True))
-        means, self._means = self._means, []
-        return Signal(*map(np.concatenate, zip(*means, last, strict=True)))
+        self._keep(np.mean(self._rest, axis=1, keepdims=True))
+        return Signal._make(numbers.finish() for numbers in self._means)
+
+    def _keep(self, means: Matrix) -> None:
+        for numbers, more in zip(self._means, means, strict=True):
+            numbers.add(more)
 
 
 def finished(builders: dict[str, SignalBuilder]) -> dict[str, Signal]:
-    """Return the signals of those that have had any number."""
-    return {name: signal for name, builder in builders.items() if (signal := builder.finish())}
+    """Empty the builders into signals, of those that have had any number. Equal clocks are one."""
+    signals: dict[str, Signal] = {}
+    for name in list(builders):
+        if signal := builders.pop(name).finish():
+            same = (s.clock for s in signals.values() if np.array_equal(s.clock, signal.clock))
+            signals[name] = signal._replace(clock=next(same, signal.clock))
+    return signals
 
 
 def signals_of(joints: Sequence[str], clock: Vector, rows: Matrix) -> dict[str, Signal]:

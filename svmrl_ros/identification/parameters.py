@@ -12,8 +12,8 @@ from svmrl_ros.model.state import Reference
 
 # This many standard deviations to each side hold 95 %.
 DEVIATIONS = 1.96
-# A parameter was told if its deviation has shrunk to this share of the prior's, or of itself.
-TOLD_SHARE = 0.33
+# A parameter was told if its deviation is below these shares of the usual prior's, or of itself.
+TOLD_SHARES = 0.15, 0.33
 _OWN = {
     "coulomb": ("Coulomb friction", "Nm", "N"),
     "viscous": ("viscous friction", "Nm s/rad", "N s/m"),
@@ -66,8 +66,8 @@ def parameters(physics: PhysicalModel) -> list[Parameter]:
     gain_doubt = (mean[gains] ** 2 + variances[gains]) / features.max_torque**2
 
     def told(column: int) -> bool:
-        size = max(prior[column], mean[column] ** 2)
-        return bool(variances[column] < TOLD_SHARE**2 * size)
+        sizes = np.multiply(TOLD_SHARES, (np.sqrt(prior[column]), abs(mean[column])))
+        return bool(np.sqrt(variances[column]) < sizes.max())
 
     found = []
     factors = {"viscous": 1 / model.scales, "rotor": 1 / model.scales}

@@ -139,7 +139,7 @@ class Comparison:
             doubts.append(f"They hold only {self.inertia.value:.2g} times its inertial torque.")
         beyond = np.maximum(model.lower - self._position, self._position - model.upper).max(axis=0)
         ranges = model.upper - model.lower
-        beyond *= (ranges > 0) & (ranges < 6.28)
+        beyond[(ranges == 0) | (ranges > 6.28)] = 0.0
         for joint in np.flatnonzero(beyond > OUTSIDE * model.scales)[:1]:
             doubts.append(f"{model.joints[joint]} goes {beyond[joint]:.2g} past its limits.")
         if not doubts:

@@ -74,7 +74,7 @@ class Samples(NamedTuple):
 
 def terms_of(track: Track, features: PhysicalFeatures, mean: Vector) -> Terms:
     """Evaluate the model on every step of a short track. `mean` is θ as it is known so far."""
-    model = features.model
+    model, track = features.model, track.exact()
     regressor = np.array(list(map(model.regressor, *track.motion)), ndmin=3)
     regressor = regressor.reshape(len(track.clock), len(model.joints), -1)
     load = regressor @ features.origin[features.bodies] + model.rotor_inertia * track.acceleration

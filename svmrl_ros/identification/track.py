@@ -1,6 +1,7 @@
 """An arm's motion and torque at even steps, from logs with any rate and with gaps."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +55,22 @@ class Track(NamedTuple):
         """Return some of the steps."""
         return Track._make(array[steps] for array in self)
 
+    def exact(self) -> "Track":
+        """Return a copy in double precision, which a model needs."""
+        return Track._make(
+            array.astype(float if array.dtype.kind == "f" else bool) for array in self
+        )
+
 
 def low_pass(rows: Matrix, cutoff: float) -> Matrix:
     """Return steps without what is above a frequency in Hz, and with no lag."""
-    sections = butter(4, cutoff, fs=1 / STEP_SECONDS, output="sos")
-    return sosfiltfilt(sections, rows, axis=0, padlen=min(len(rows) - 1, round(300 / cutoff)))
+    padding = min(len(rows) - 1, round(300 / cutoff))
+    return sosfiltfilt(_butterworth(cutoff), rows, axis=0, padlen=padding)
+
+
+@cache
+def _butterworth(cutoff: float) -> Matrix:
+    return butter(4, cutoff, fs=1 / STEP_SECONDS, output="sos")
 
 
 def usual_interval(signal: Signal) -> float:
@@ -74,7 +86,9 @@ def make_track(log: Log, features: PhysicalFeatures) -> Track:
         positions[joint] = positions[joint]._replace(values=np.unwrap(positions[joint].values))
     stretches = list(_stretches(positions, model.scales))
     clock = np.concatenate([np.empty(0), *stretches])
-    position, velocity, acceleration, torque = np.empty((4, len(clock), len(positions)))
+    position = np.empty((len(clock), len(positions)))
+    # Single precision, which saves an hour's log 30 MB.
+    velocity, acceleration, torque = np.empty((3, *position.shape), np.float32)
     ends = np.cumsum([len(stretch) for stretch in stretches]).tolist()
     spans = [slice(end - len(s), end) for end, s in zip(ends, stretches, strict=True)]
     missing = np.zeros(torque.shape, bool)
@@ -88,14 +102,17 @@ def make_track(log: Log, features: PhysicalFeatures) -> Track:
     directions = np.empty((len(clock), *features.still.shape), np.float32)
     moving = np.empty(torque.shape, bool)
     for span in spans:
-        raw = position[span].copy()
-        position[span], torque[span] = low_pass(raw, CUTOFF), low_pass(torque[span], CUTOFF)
-        velocity[span] = np.gradient(position[span], STEP_SECONDS, axis=0, edge_order=2)
-        acceleration[span] = np.pad(np.diff(position[span], 2, axis=0), ((1, 1), (0, 0)), "edge")
-        acceleration[span] /= STEP_SECONDS**2
-        noise = 1.5 * np.median(np.abs(raw - position[span]), axis=0)
-        moving[span] = np.abs(velocity[span]) > STUCK_SPEED * model.scales + 3 * NOISE_GAIN * noise
-        _follow_directions(features, velocity[span] * moving[span], directions[span])
+        for joint, scale in enumerate(model.scales):
+            own = span, joint
+            smooth, torque[own] = low_pass(np.column_stack((position[own], torque[own])), CUTOFF).T
+            noise, position[own] = 1.5 * np.median(np.abs(position[own] - smooth)), smooth
+            velocity[own] = np.gradient(smooth, STEP_SECONDS, edge_order=2)
+            acceleration[own] = np.pad(np.diff(smooth, 2), 1, "edge") / STEP_SECONDS**2
+            moving[own] = np.abs(velocity[own]) > STUCK_SPEED * scale + 3 * NOISE_GAIN * noise
+        state = features.still
+        for step in range(span.start, span.stop):
+            travel = STEP_SECONDS * velocity[step] * moving[step]
+            directions[step] = state = features.directions(state, travel)
         missing[span][:EDGE_STEPS] = missing[span][-EDGE_STEPS:] = True
     torque[missing] = np.nan
     return Track(clock, position, velocity, acceleration, torque, directions, moving)
@@ -148,9 +165,3 @@ def _resampled(signal: Signal, clock: Vector, spans: Sequence[slice]) -> Vector:
             spline = CubicSpline(signal.clock[first:end], signal.values[first:end])
             values[span] = spline(clock[span])
     return values
-
-
-def _follow_directions(features: PhysicalFeatures, velocity: Matrix, directions: Matrix) -> None:
-    state = features.still
-    for step, travel in enumerate(STEP_SECONDS * velocity):
-        directions[step] = state = features.directions(state, travel)

@@ -44,7 +44,8 @@ class Validation:
     """
 
     def __init__(self, arm: LearnedArm, samples: Samples, track: Track) -> None:
-        self.track, known = track, arm.known(samples.load, samples.gravity)
+        self.track = track = track.exact()
+        known = arm.known(samples.load, samples.gravity)
         plain = least_squares(samples, known, arm.features)
         found = arm.torques(track, plain, least_squares(samples, known, arm.features, 1.0))
         learned = found.physics[0] + arm.rest(track)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from svmrl_ros.arrays import Vector
 from svmrl_ros.errors import InputError
-from svmrl_ros.identification.log import Log, SignalBuilder, finished
+from svmrl_ros.identification.log import Growing, Log, SignalBuilder, finished
 from svmrl_ros.recording.bag.decoding import JointSamples, command_rows, joint_samples
 from svmrl_ros.recording.bag.notes import controller_settings
 from svmrl_ros.recording.bag.reader import Bag, Batch
@@ -82,7 +81,7 @@ class _Reader:
         self._efforts: dict[str, SignalBuilder] = defaultdict(SignalBuilder)
         self._commands: dict[str, SignalBuilder] = defaultdict(SignalBuilder)
         # Of the first publisher: each row's stamp and time, and the last arrivals with their times.
-        self._rows: list[tuple[Vector, Vector]] = []
+        self._stamps, self._clock = Growing(), Growing()
         self._arrivals, self._times = np.empty(0, np.int64), np.empty(0)
         self._first_arrival = 0
         self._waiting = Batch(self._arrivals, [])
@@ -100,13 +99,13 @@ class _Reader:
             self._add_commands()
 
     def finish(self, source: str) -> Log:
-        if not self._rows:
+        if not self._clocks:
             seen = ", ".join(sorted(self._seen)[:20]) or "no others either"
             raise InputError(
                 f"{source}: its joint states name none of the URDF's joints, but {seen}. "
                 "Is it another arm's URDF?"
             )
-        time, clock = map(np.concatenate, zip(*self._rows, strict=True))
+        time, clock = self._stamps.finish(), self._clock.finish()
         commands = finished(self._commands)
         log = Log(
             source, time, clock, finished(self._positions), commands or finished(self._efforts)
@@ -122,9 +121,11 @@ class _Reader:
         for name, values in zip(samples.names, samples.values.T, strict=True):
             if name in self._joints:
                 self._positions[name].add(times, values[0])
-                self._efforts[name].add(times, values[2])
+                if not self._commands:
+                    self._efforts[name].add(times, values[2])
         if clock is next(iter(self._clocks.values())):
-            self._rows.append((np.where(samples.stamp > 0, samples.stamp, 0) * 1e-9, times))
+            self._stamps.add(np.where(samples.stamp > 0, samples.stamp, samples.arrival) * 1e-9)
+            self._clock.add(times)
             kept = -2 * len(times) - 1000
             self._arrivals = np.maximum.accumulate(
                 np.append(self._arrivals[kept:], samples.arrival)

@@ -121,6 +121,9 @@ def fit_logs(
     posterior = fit_posterior(samples, arm.known(samples.load, samples.gravity), arm.features)
     arm.teach(posterior, samples, training)
     progress()
+    # A copy, which lets the rest of a long track go.
+    validated = Track._make(map(np.copy, validated))
+    del track, training
     validation, seconds = Validation(arm, samples, validated), samples.seconds
     del samples
     progress()

@@ -26,6 +26,8 @@ GAP_SECONDS, GAP_INTERVALS = 0.06, 3.5
 JUMP, WILDEST = 0.005, 400.0
 # The filter is wrong for this many steps at each end of a stretch.
 EDGE_STEPS = 8
+# This precision saves an hour's log 60 MB.
+_SINGLE: type = np.float32
 
 
 class Track(NamedTuple):
@@ -87,8 +89,7 @@ def make_track(log: Log, features: PhysicalFeatures) -> Track:
     stretches = list(_stretches(positions, model.scales))
     clock = np.concatenate([np.empty(0), *stretches])
     position = np.empty((len(clock), len(positions)))
-    # Single precision, which saves an hour's log 30 MB.
-    velocity, acceleration, torque = np.empty((3, *position.shape), np.float32)
+    velocity, acceleration, torque = np.empty((3, *position.shape), _SINGLE)
     ends = np.cumsum([len(stretch) for stretch in stretches]).tolist()
     spans = [slice(end - len(s), end) for end, s in zip(ends, stretches, strict=True)]
     missing = np.zeros(torque.shape, bool)
@@ -99,7 +100,7 @@ def make_track(log: Log, features: PhysicalFeatures) -> Track:
             missing[:, joint] = ~_covered(effort.clock, _long(effort), clock)
         else:
             torque[:, joint], missing[:, joint] = 0.0, True
-    directions = np.empty((len(clock), *features.still.shape), np.float32)
+    directions = np.empty((len(clock), *features.still.shape), _SINGLE)
     moving = np.empty(torque.shape, bool)
     for span in spans:
         for joint, scale in enumerate(model.scales):

@@ -6,6 +6,9 @@ from svmrl_ros.control.terms.feedforward.dynamics import DynamicsModel
 from svmrl_ros.control.terms.physics.model import PhysicalModel
 from svmrl_ros.control.terms.term import TermContext
 
+# A teacher's answers are no measurements, so this share of the prior's variance stays.
+DOUBT = 0.3
+
 
 def distil(
     teacher: DynamicsModel, physics: PhysicalModel, kernel: DynamicsModel, context: TermContext
@@ -34,4 +37,4 @@ def distil(
     for motion, direction, features, torque in samples:
         rest = torque - features.dot(physics.fit.mean)
         kernel.update(kernel.forecast(motion, direction), rest, 0.0)
-    physics.doubt_load()
+    physics.fit.forget(DOUBT)

@@ -89,7 +89,8 @@ def make_track(log: Log, features: PhysicalFeatures) -> Track:
     stretches = list(_stretches(positions, model.scales))
     clock = np.concatenate([np.empty(0), *stretches])
     position = np.empty((len(clock), len(positions)))
-    velocity, acceleration, torque = np.empty((3, *position.shape), _SINGLE)
+    others: Matrix = np.empty((3, *position.shape), _SINGLE)
+    velocity, acceleration, torque = others
     ends = np.cumsum([len(stretch) for stretch in stretches]).tolist()
     spans = [slice(end - len(s), end) for end, s in zip(ends, stretches, strict=True)]
     missing = np.zeros(torque.shape, bool)

@@ -92,7 +92,7 @@ def load_checkpoint(path: Path, controller: str, joints: Sequence[str]) -> Check
     if checkpoint.joints != tuple(joints):
         raise InputError(
             f"{path}: it was learned for the joints [{', '.join(checkpoint.joints)}], and this run "
-            f"has [{', '.join(joints)}]. Use the same joints in that order, or leave out --load."
+            f"has [{', '.join(joints)}]. Give those with --joints, or leave out --load."
         )
     return checkpoint
 

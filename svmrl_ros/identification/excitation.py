@@ -90,9 +90,14 @@ class _Search:
         centre = default_path(limits.lower, limits.upper, limits.velocity).at(0.0).position
         if options.around:
             centre = per_joint("around", options.around, model.joints)
-        for joint in np.flatnonzero((centre < limits.lower) | (centre > limits.upper)):
-            raise SettingError("around", f"{model.joints[joint]} is outside its limits there.")
+        for joint in np.flatnonzero(
+            np.minimum(centre - limits.lower, limits.upper - centre) < limits.margin
+        ):
+            problem = f"{model.joints[joint]} is outside its limits there, or within their margin."
+            raise SettingError("around", problem)
         reach = per_joint("reach", options.reach, model.joints) * model.scales
+        if not reach.any():
+            raise SettingError("reach", "it must be above 0 for some joint.")
         speed = np.minimum(speed, (limits.upper - limits.lower) / period)
         margin = limits.margin + CLEARANCE_SECONDS * speed
         self._lower = np.clip(limits.lower + margin, centre - reach, centre)

@@ -14,16 +14,19 @@ from svmrl_ros.identification import selection
 from svmrl_ros.identification.learned_arm import LearnedArm
 from svmrl_ros.identification.log import Log
 from svmrl_ros.identification.plausibility import Comparison
-from svmrl_ros.identification.posterior import fit_posterior
+from svmrl_ros.identification.posterior import fit_posterior, product
 from svmrl_ros.identification.samples import make_samples
 from svmrl_ros.identification.track import Track, joined, make_track
-from svmrl_ros.identification.validation import Validation, split
+from svmrl_ros.identification.validation import Validation, rivals, split
 from svmrl_ros.model.arm_model import ArmModel, joint_names
 from svmrl_ros.model.description import parse_description
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.settings import SettingError, Settings, setting
 
 LEAST_SECONDS = 2.0
+# The fit is linearised anew until a step changes the links' torque by less than this many times
+# the noise. A torque constant's share of that change is then far below the noise.
+GAUSS_NEWTON_STEPS, SETTLED = 5, 3.0
 # A joint without an effort limit is taken to have this many times its largest effort.
 ASSUMED_LIMIT = 3.0
 # A URDF may leave a joint without any inertia. It gets a rotor of this many kg m².
@@ -95,39 +98,57 @@ def fit_logs(
     training, validated = (track, _track(held_out, arm)) if held_out else split(track)
     rows = _rows(held_out or logs, -np.inf if held_out else validated.clock[0])
     progress()
-    samples = make_samples(training, arm.physics)
-    progress()
     try:
-        if samples.seconds < LEAST_SECONDS:
-            raise InputError(
-                f"only {samples.seconds:.2g} s of motion with efforts are left to learn from, "
-                f"between its gaps and rests. A fit needs {LEAST_SECONDS:g} s, and 30 s are better."
-            )
-        comparison = Comparison(samples, arm.model)
-        if logs[0].driver_adds_gravity is None:
-            arm.lacks_gravity = comparison.lacks_gravity(settings.driver_adds_gravity)
-        if not options.force:
-            comparison.check_size(arm.lacks_gravity)
-        posterior = fit_posterior(samples, arm.known(samples.load, samples.gravity), arm.features)
-        notices += comparison.doubts(posterior.rest, arm.lacks_gravity, options.force)
+        others, seconds, doubts = _learn(arm, training, logs[0], settings, options, progress)
     except InputError as error:
         raise InputError(f"{', '.join(log.source for log in logs)}: {error}") from None
-    if arm.lacks_gravity:
-        notices.append("The efforts lack gravity, so the driver is taken to add the URDF's.")
-    # Friction grows with the true load, which is only now known.
-    arm.physics.fit.mean = posterior.mean
-    del samples, comparison
-    samples = make_samples(training, arm.physics)
-    posterior = fit_posterior(samples, arm.known(samples.load, samples.gravity), arm.features)
-    arm.teach(posterior, samples, training)
     progress()
     # A copy, which lets the rest of a long track go.
     validated = Track._make(map(np.copy, validated))
     del track, training
-    validation, seconds = Validation(arm, samples, validated), samples.seconds
-    del samples
+    validation = Validation(arm, others, validated)
     progress()
+    if arm.lacks_gravity:
+        notices.append("The efforts lack gravity, so the driver is taken to add the URDF's.")
+    notices[:0] = filter(None, [doubts or validation.doubt(arm)])
     return Fitted(arm, validation, _predict(rows, validation), notices, seconds)
+
+
+def _learn(
+    arm: LearnedArm,
+    track: Track,
+    log: Log,
+    settings: ControllerSettings,
+    options: FitSettings,
+    progress: Callable[[], object],
+) -> tuple[list[Vector], float, str]:
+    """Teach the arm. Return the rivals' θ, the seconds of motion, and any doubts."""
+    samples, features = make_samples(track, arm.features), arm.features
+    progress()
+    if samples.seconds < LEAST_SECONDS:
+        raise InputError(
+            f"only {samples.seconds:.2g} s of motion with efforts are left to learn from, "
+            f"between its gaps and rests. A fit needs {LEAST_SECONDS:g} s, and 30 s are better."
+        )
+    comparison = Comparison(samples, features)
+    if log.driver_adds_gravity is None:
+        arm.lacks_gravity = comparison.lacks_gravity(settings.driver_adds_gravity)
+    if not options.force:
+        comparison.check_size(arm.lacks_gravity)
+    others, known = rivals(arm, samples), arm.known(samples.load, samples.gravity)
+    posterior = fit_posterior(samples, known, features)
+    for _ in range(GAUSS_NEWTON_STEPS):
+        del samples
+        samples, before = make_samples(track, features, posterior.mean), posterior.mean
+        posterior = fit_posterior(samples, known, features)
+        change = product(
+            samples.features[..., features.bodies], (posterior.mean - before)[features.bodies]
+        )
+        if (np.sqrt(np.mean(change**2, axis=0)) < SETTLED * np.sqrt(posterior.noise)).all():
+            break
+    doubts = comparison.doubts(posterior, arm.lacks_gravity, options.force)
+    arm.teach(posterior, samples, track)
+    return others, samples.seconds, doubts
 
 
 def _new_arm(

@@ -10,7 +10,7 @@ import pinocchio
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.terms.physics.model import PhysicalModel
 from svmrl_ros.identification.inertias import nearest_possible, possible
-from svmrl_ros.identification.parameters import given, with_straight_friction
+from svmrl_ros.identification.parameters import straight_friction
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.description import IDENTIFIED, INERTIA_ENTRIES, Link
 
@@ -26,22 +26,28 @@ class Identified(NamedTuple):
     rotor_inertia: Vector
 
 
-def identify(physics: PhysicalModel, folder: Path | None) -> Identified:
+def identify(physics: PhysicalModel, speeds: Vector, folder: Path | None) -> Identified:
     """Return the model's URDF, changed only in <inertial>, <dynamics> and the paths of meshes.
 
     Args:
+        speeds: How fast each joint has been seen to move, in rad/s.
         folder: Where the URDF's file is, if that is known.
     """
     features, model = physics.features, physics.features.model
-    mean, covariance = with_straight_friction(physics)
-    own = np.r_[
-        tuple(map(features.own_columns, ("coulomb", "viscous", "rotor", "torque constant")))
-    ]
+    own = np.r_[tuple(map(features.own_columns, ("coulomb", "viscous", "rotor")))]
+    coulomb, viscous, rotor = np.maximum(straight_friction(physics, speeds)[0][own], 0.0).reshape(
+        3, -1
+    )
     # A URDF has no torque constants, so the masses stand in for them as well as they can.
-    values = np.maximum(mean[own], 0.0).reshape(4, -1) * [[1], [1], [1], [0]]
-    (coulomb, viscous, rotor, _), bodies = values, features.bodies
-    mean, covariance = given(mean, covariance, own, values.ravel())
-    found = nearest_possible(mean[bodies], covariance[bodies, bodies])
+    known = np.r_[features.own_columns("rotor"), features.own_columns("torque constant")]
+    mean, covariance, bodies = (
+        features.origin + physics.fit.mean,
+        physics.fit.covariance,
+        features.bodies,
+    )
+    gain = np.linalg.solve(covariance[np.ix_(known, known)], covariance[known, bodies]).T
+    mean = mean[bodies] + gain @ (np.append(rotor, 0 * rotor) - mean[known])
+    found = nearest_possible(mean, covariance[bodies, bodies] - gain @ covariance[known, bodies])
     document = minidom.parseString(model.urdf.lstrip())
     robot = document.documentElement
     assert robot is not None

@@ -23,6 +23,8 @@ from svmrl_ros.model.state import Reference
 KERNEL_SAMPLES, RIPPLE_STEPS = 3000, 8000
 # The variance of each, as a share of the squared typical rest. Neighbours share their errors.
 KERNEL_NOISE = 1.0
+# Without samples, a joint is taken to have moved at this many rad/s, and always at the second.
+USUAL_SPEED, LEAST_SPEED = 0.5, 0.05
 _BLOCK = 1000
 
 
@@ -47,6 +49,7 @@ class LearnedArm:
 
     Attributes:
         lag: By how many s a log's efforts are later than its positions.
+        speeds: How fast each joint has been seen to move, in rad/s.
         lacks_gravity: The log's efforts leave out the URDF's gravity.
     """
 
@@ -56,17 +59,28 @@ class LearnedArm:
         self.controller, self.model, self._term = controller, controller.model, term
         self.physics = term.physics.model
         self.features, self.lag = self.physics.features, 0.0
+        self.speeds = USUAL_SPEED * self.model.scales
         self.lacks_gravity = controller.settings.driver_adds_gravity
 
     def known(self, load: Matrix, gravity: Matrix) -> Matrix:
         """Return the part of a log's efforts that the URDF gives."""
         return load - self.lacks_gravity * gravity
 
+    def note_speeds(self, samples: Samples) -> None:
+        """Take in how fast the joints were."""
+        moving = samples.stuck < 0.5
+        speeds = [
+            np.quantile(v[m], 0.9) if m.any() else 0.0
+            for v, m in zip(np.abs(samples.velocity).T, moving.T, strict=True)
+        ]
+        self.speeds = np.maximum(speeds, LEAST_SPEED * self.model.scales)
+
     def teach(self, posterior: Posterior, samples: Samples, track: Track) -> None:
         """Take the physical parameters, and learn what they leave."""
         physics, self.lag = self.physics, posterior.lag
         physics.fit.mean, physics.fit.covariance = posterior.mean, posterior.covariance
         physics.noise = np.maximum(posterior.noise, (LEAST_NOISE * self.features.max_torque) ** 2)
+        self.note_speeds(samples)
         self._teach_ripple(track)
         self._teach_kernel(samples, posterior.rest * (samples.stuck < 0.5), posterior.noise)
 

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Matrix, Vector
-from svmrl_ros.control.terms.physics.features import FRICTION_TERMS
+from svmrl_ros.control.terms.physics.features import FRICTION_TERMS, PhysicalFeatures
 from svmrl_ros.control.terms.physics.model import PhysicalModel
 from svmrl_ros.model.state import Reference
 
@@ -14,6 +13,8 @@ from svmrl_ros.model.state import Reference
 DEVIATIONS = 1.96
 # A parameter was told if its deviation is below these shares of the usual prior's, or of itself.
 TOLD_SHARES = 0.15, 0.33
+# The line of friction is fitted at the first of these shares of a joint's speed.
+LINE_SHARES = np.linspace(0.35, 1.1, 8), np.linspace(0.7, 1.3, 8)
 _OWN = {
     "coulomb": ("Coulomb friction", "Nm", "N"),
     "viscous": ("viscous friction", "Nm s/rad", "N s/m"),
@@ -41,26 +42,35 @@ class Parameter(NamedTuple):
     told: bool
 
 
-def given(
-    mean: Vector, covariance: Matrix, columns: NDArray[np.intp], values: Vector | float
-) -> tuple[Vector, Matrix]:
-    """Return a posterior once some parameters are known: what a fit of the others would find."""
-    gain = np.linalg.solve(covariance[np.ix_(columns, columns)], covariance[columns]).T
-    return mean + gain @ (values - mean[columns]), covariance - gain @ covariance[columns]
+def straight_friction(physics: PhysicalModel, speeds: Vector) -> tuple[Vector, Vector]:
+    """Return the parameters themselves and their variances, with friction as a straight line.
 
-
-def with_straight_friction(physics: PhysicalModel) -> tuple[Vector, Matrix]:
-    """Return the posterior of the parameters themselves, if viscous friction is a straight line."""
+    That line fits the learned curve without load, at the upper part of the speeds that were seen.
+    How much it would differ for a higher part counts as doubt.
+    """
     features, fit = physics.features, physics.fit
-    bend = np.r_[features.own_columns("lubricant")]
-    return given(features.origin + fit.mean, fit.covariance, bend, 0.0)
+    lines = []
+    for shares in LINE_SHARES:
+        rows = _friction_rows(features, np.outer(shares, speeds), 0 * speeds)
+        line = np.tensordot(np.linalg.pinv(np.vander(shares, 2, increasing=True)), rows, 1)
+        line[1] *= (features.model.scales / speeds)[:, None]
+        lines.append(np.concatenate(line))
+    mean, variances = features.origin + fit.mean, fit.covariance.diagonal().copy()
+    columns = np.r_[features.own_columns("coulomb"), features.own_columns("viscous")]
+    mean[columns] = lines[0] @ fit.mean
+    variances[columns] = (lines[0] @ fit.covariance * lines[0]).sum(axis=1)
+    variances[columns] += np.square(lines[1] @ fit.mean - mean[columns])
+    return mean, np.maximum(variances, 0.0)
 
 
-def parameters(physics: PhysicalModel) -> list[Parameter]:
-    """Return each joint's friction and rotor, each body's mass, and each tool's."""
+def parameters(physics: PhysicalModel, speeds: Vector) -> list[Parameter]:
+    """Return each joint's friction and rotor, each body's mass, and each tool's.
+
+    Args:
+        speeds: How fast each joint has been seen to move, in rad/s.
+    """
     features, model = physics.features, physics.features.model
-    mean, covariance = with_straight_friction(physics)
-    variances, prior = np.maximum(covariance.diagonal(), 0.0), features.prior.diagonal()
+    (mean, variances), prior = straight_friction(physics, speeds), features.prior.diagonal()
     # Efforts that are off by a share make friction and rotors off by as much.
     gains = features.own_columns("torque constant")
     gain_doubt = (mean[gains] ** 2 + variances[gains]) / features.max_torque**2
@@ -103,10 +113,13 @@ def parameters(physics: PhysicalModel) -> list[Parameter]:
 
 def friction_curves(physics: PhysicalModel, speeds: Matrix, loads: Vector) -> tuple[Matrix, Matrix]:
     """Return each joint's friction in Nm at steady speeds under a load, and its 95 % margin."""
-    features, fit = physics.features, physics.fit
+    fit, rows = physics.fit, _friction_rows(physics.features, speeds, loads)
+    variances = np.maximum((rows @ fit.covariance * rows).sum(axis=2), 0.0)
+    return rows @ fit.mean, DEVIATIONS * np.sqrt(variances)
+
+
+def _friction_rows(features: PhysicalFeatures, speeds: Matrix, loads: Vector) -> Matrix:
     directions = np.sign(speeds)[:, None] + features.still
     own = features.own_terms(Reference(speeds, speeds, 0 * speeds), directions, loads + 0 * speeds)
     own = own * [[term in FRICTION_TERMS] for term in features.terms]
-    rows = features.joined(np.zeros((*speeds.shape, features.bodies.stop)), own)
-    variances = np.maximum((rows @ fit.covariance * rows).sum(axis=2), 0.0)
-    return rows @ fit.mean, DEVIATIONS * np.sqrt(variances)
+    return features.joined(np.zeros((*speeds.shape, features.bodies.stop)), own)

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from svmrl_ros.arrays import Matrix
+from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.control.terms.physics.features import PhysicalFeatures
 from svmrl_ros.errors import InputError
+from svmrl_ros.identification.posterior import Posterior
 from svmrl_ros.identification.samples import Samples
-from svmrl_ros.model.arm_model import ArmModel
 
-# Efforts may be between these many times the URDF's torque. Outside the next two, that is a doubt.
+# Efforts may be between these many times the URDF's torque. Below the next, that is a doubt.
 LEAST, MOST = 0.45, 2.5
-USUAL = 0.7, 1.5
+USUAL = 0.7
 # A factor counts as known if its standard error is below this. Samples overlap, and the URDF's
 # errors last, so that error is this many times the textbook's.
 KNOWN, LASTING = 0.15, 4.0
@@ -22,6 +23,10 @@ CRUDE = 0.15
 # Behind a driver that adds gravity, the efforts hold at least the first share of the inertial
 # torque, and less than the second share as much of gravity.
 INERTIA_SHARE, GRAVITY_SHARE = 0.6, 0.35
+# A payload may then leave a torque of this share of that gravity.
+PAYLOAD_SHARE = 0.6
+# It is a doubt if the links short of the tip, or a torque constant, change gravity by this share.
+CHANGED_SHARE = 0.4
 # A joint whose friction would feed in this share of its effort has the wrong sign.
 DRIVING_SHARE = 0.3
 # It is a doubt if the fit leaves the first share of a joint's effort, and a refusal at the second.
@@ -32,6 +37,7 @@ SLOW_SAMPLES = 12
 SLIGHT_SHARE = 0.03
 # It is a doubt if a joint is this many rad outside its limits.
 OUTSIDE = 0.2
+POSES = 200
 _OVERRIDE = "If all that is right, add --force."
 
 
@@ -65,11 +71,14 @@ class Comparison:
         gravity, inertia: For the arm as a whole. The second includes rotors that the URDF lacks.
     """
 
-    def __init__(self, samples: Samples, model: ArmModel) -> None:
+    def __init__(self, samples: Samples, features: PhysicalFeatures) -> None:
+        self._features, model = features, features.model
         self._model, self._moving = model, samples.stuck < 0.5
         self._velocity, self._position = samples.velocity, samples.position
         own = samples.direction, samples.velocity, np.ones(samples.load.shape)
-        columns = *own, samples.gravity, samples.load - samples.gravity, samples.effort
+        # A glitch must not pass for the size of the efforts.
+        effort = np.clip(samples.effort, *np.quantile(samples.effort, (0.01, 0.99), axis=0))
+        columns = *own, samples.gravity, samples.load - samples.gravity, effort
         self._rows = (np.array(columns) * self._moving).T
         # What is left of gravity, inertia and effort once each joint's own terms are taken out.
         self._rests = [_beyond(rows[:, :3], rows[:, 3:]) for rows in self._rows]
@@ -84,9 +93,12 @@ class Comparison:
         """Tell whether a driver adds gravity, as far as the log shows, and else as is stated."""
         gravity, inertia = self.gravity, self.inertia
         if stated or not gravity.known:
-            return stated and not (gravity.known and gravity.value > USUAL[0])
+            return stated and not (gravity.known and gravity.value > USUAL)
         moves = inertia.known and inertia.value > INERTIA_SHARE
-        return moves and gravity.below(min(GRAVITY_SHARE * inertia.value, USUAL[0]))
+        # Another mounting, or a wrong zero, gives a gravity that is there but has another shape.
+        left = [_beyond(r[:, :2], r[:, 5] - inertia.value * r[:, 4]) for r in self._rows]
+        absent = np.linalg.norm(left) < PAYLOAD_SHARE * np.linalg.norm(self._rows[..., 3])
+        return bool(moves and absent and gravity.below(min(GRAVITY_SHARE * inertia.value, USUAL)))
 
     def check_size(self, lacks_gravity: bool) -> None:
         """Raise `InputError` with the likely cause if sign or size cannot be right."""
@@ -98,8 +110,8 @@ class Comparison:
             raise InputError(
                 f"the efforts of {', '.join(backward)} seem to have the wrong sign: they act "
                 "against what gravity or the motion needs. Give such a joint a negative "
-                "--torque-constant, such as -1. Or its positions count the other way than its "
-                f"<axis>, or the URDF is another arm's. {_OVERRIDE}"
+                "--torque-constant, such as -1. Or its positions have another zero or direction "
+                f"than the URDF's, or that is another arm's or mounted otherwise. {_OVERRIDE}"
             )
         by_gravity = self.gravity.leak < self.inertia.leak and not lacks_gravity
         factor = self.gravity if by_gravity else self.inertia
@@ -108,8 +120,8 @@ class Comparison:
                 f"the efforts are only {factor.value:.2g} times the torque that the URDF needs. "
                 "Are they motor currents in amperes? Then give each joint's Nm per A with "
                 "--torque-constant. Otherwise the URDF is another arm's or is mounted otherwise, "
-                "the positions are in degrees, or the driver adds gravity (--driver-adds-gravity). "
-                + _OVERRIDE
+                "the positions are in degrees or have other zeros, or the driver adds gravity "
+                f"(--driver-adds-gravity). {_OVERRIDE}"
             )
         if by_gravity and factor.known and factor.value > MOST:
             raise InputError(
@@ -118,13 +130,10 @@ class Comparison:
                 f"with --torque-constant. Otherwise the URDF is another arm's. {_OVERRIDE}"
             )
 
-    def doubts(self, rest: Matrix, lacks_gravity: bool, force: bool) -> list[str]:
-        """Return a sentence for each sign of another arm's URDF, or raise `InputError` for several.
-
-        Args:
-            rest: What the fit leaves of each sample.
-        """
+    def doubts(self, posterior: Posterior, lacks_gravity: bool, force: bool) -> str:
+        """Return the signs of another arm's URDF, if any, or raise `InputError` for several."""
         model, gravity, doubts = self._model, self.gravity, []
+        rest = np.clip(posterior.rest, *np.quantile(posterior.rest, (0.02, 0.98), axis=0))
         left = np.array([self._size(self._uncoupled(rest, j), j) for j in range(len(model.joints))])
         shares = left / np.maximum(self._sizes, 1e-30) * (left > self._slight)
         if shares.max() > UNEXPLAINED[0]:
@@ -132,9 +141,13 @@ class Comparison:
             doubts.append(
                 f"No masses or friction explain {shares.max():.0%} of the efforts of {name}."
             )
-        unusual = not USUAL[0] < gravity.value < USUAL[1] and abs(gravity.value - 1) > gravity.leak
-        if unusual and gravity.known and not lacks_gravity:
+        weak = gravity.known and gravity.value < min(USUAL, 1 - gravity.leak) and not lacks_gravity
+        changes = self._gravity_changes(posterior.mean)
+        if weak:
             doubts.append(f"The efforts hold {gravity.value:.2g} times the URDF's gravity torque.")
+        elif changes.max() > CHANGED_SHARE + gravity.leak - CRUDE:
+            name = model.joints[changes.argmax()]
+            doubts.append(f"Gravity on {name} is {changes.max():.0%} off, beyond any payload.")
         if self.inertia.below(LEAST):
             doubts.append(f"They hold only {self.inertia.value:.2g} times its inertial torque.")
         beyond = np.maximum(model.lower - self._position, self._position - model.upper).max(axis=0)
@@ -143,14 +156,28 @@ class Comparison:
         for joint in np.flatnonzero(beyond > OUTSIDE * model.scales)[:1]:
             doubts.append(f"{model.joints[joint]} goes {beyond[joint]:.2g} past its limits.")
         if not doubts:
-            return []
+            return ""
         causes = (
             "Is it another arm's URDF? Or the efforts are not in Nm (amperes?), joints are mixed "
-            "up or have other zeros, the payload is heavy, or something pushed the arm."
+            "up or have other zeros, the arm is mounted otherwise, or something pushed it."
         )
         if not force and (len(doubts) > 1 or shares.max() > UNEXPLAINED[1]):
             raise InputError(f"it does not suit the URDF. {' '.join(doubts)} {causes} {_OVERRIDE}")
-        return [f"Do not trust this model yet. {' '.join(doubts)} {causes}"]
+        return f"Do not trust this model yet. {' '.join(doubts)} {causes}"
+
+    def _gravity_changes(self, mean: Vector) -> Vector:
+        """Return the share of each joint's gravity that the fit has changed, tips aside."""
+        features, model, still = self._features, self._model, 0 * self._model.scales
+        poses = self._position[:: len(self._position) // POSES + 1]
+        regressors = np.array(
+            [np.atleast_2d(model.regressor(pose, still, still)) for pose in poses]
+        )
+        tips, learned = np.repeat(model.outermost_bodies(), 10), mean[features.bodies]
+        expected = regressors @ (features.origin[features.bodies] + tips * learned)
+        gain = 1 + mean[features.own_columns("torque constant")] / features.max_torque
+        found = gain * (expected + regressors @ (~tips * learned))
+        change, size = np.sqrt(np.mean(np.square((found - expected, expected)), axis=1))
+        return change / np.maximum(size, 3 * self._slight)
 
     def _size(self, torque: Matrix, joint: int) -> float:
         return float(np.sqrt(torque @ torque / max(self._moving[:, joint].sum(), 1)))

@@ -20,6 +20,8 @@ ROUNDS, PRIOR_ROUNDS = 6, 10
 # The errors are taken to follow Student's t with this many degrees of freedom, so that a bump or a
 # glitch counts for little.
 FREEDOM = 6.0
+# The links' prior widens at most this many times. Beyond it, they only soak up other errors.
+WIDEST_LINKS = 2.0
 # No effort is believed more exactly than to this share of the torque limit.
 LEAST_NOISE = 2e-4
 # The prior deviation of the efforts' lag, in steps.
@@ -63,7 +65,7 @@ def fit_posterior(samples: Samples, known: Matrix, features: PhysicalFeatures) -
     )
     for count in range(ROUNDS):
         efforts, slopes = (samples.efforts.swapaxes(1, 2) @ _SHIFTED(lag, n) for n in (0, 1))
-        extra = np.stack((-slopes, efforts - known - lag * slopes), axis=2)
+        extra = np.stack((-slopes, efforts - known - samples.offset - lag * slopes), axis=2)
         sums = _sums(samples.features, extra, weights)
         information, evidence = root.T @ sums[:-1, :-1] @ root, root.T @ sums[:-1, -1]
         for _ in range(PRIOR_ROUNDS if count else 1):
@@ -73,6 +75,7 @@ def fit_posterior(samples: Samples, known: Matrix, features: PhysicalFeatures) -
             told = np.bincount(parts, (1 - covariance.diagonal() / variances)[:-1])
             # The ones stand for a further parameter, of just the size that the prior expects.
             sizes = (np.bincount(parts, mean[:-1] ** 2) + 1) / (told + 1) if count else sizes
+            sizes[:2] = np.minimum(sizes[:2], WIDEST_LINKS**2)
         mean, covariance = root @ mean, root @ covariance @ root.T
         rest = extra[..., 1] - mean[-1] * extra[..., 0] - product(samples.features, mean[:-1])
         lag = float(np.clip(mean[-1], SHIFTS[0], SHIFTS[-1]))
@@ -81,9 +84,12 @@ def fit_posterior(samples: Samples, known: Matrix, features: PhysicalFeatures) -
 
 
 def least_squares(
-    samples: Samples, known: Matrix, features: PhysicalFeatures, width: float = FLAT
+    samples: Samples, known: Matrix, features: PhysicalFeatures, width: float
 ) -> Vector:
-    """Return the textbook's θ: links, friction, rotors and offsets, weighted joint by joint."""
+    """Return the textbook's θ: links, friction, rotors and offsets, weighted joint by joint.
+
+    The samples must have been made without an earlier θ.
+    """
     used = features.own_columns(features.terms[TEXTBOOK_TERMS]).start
     root = width * prior_root(features)[0]
     root = root[:used, ~root[used:].any(axis=0)]

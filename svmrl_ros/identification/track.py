@@ -17,8 +17,9 @@ from svmrl_ros.model.state import Reference
 
 # Positions and torques lose what is above this many Hz, before any derivative is taken.
 CUTOFF = 15.0
-# That leaves a velocity with this many 1/s times the position's noise.
-NOISE_GAIN = 30.0
+# That leaves a velocity with this many 1/s times the noise of the position, as this share of the
+# steps with the lowest speed shows it.
+NOISE_GAIN, SLOW_SHARE = 30.0, 0.1
 # Rows are a gap apart from this many s on, or from this many of their usual intervals.
 GAP_SECONDS, GAP_INTERVALS = 0.06, 3.5
 # A step of a position is a jump if it differs from the last by this many rad plus what this many
@@ -107,10 +108,13 @@ def make_track(log: Log, features: PhysicalFeatures) -> Track:
         for joint, scale in enumerate(model.scales):
             own = span, joint
             smooth, torque[own] = low_pass(np.column_stack((position[own], torque[own])), CUTOFF).T
-            noise, position[own] = 1.5 * np.median(np.abs(position[own] - smooth)), smooth
+            rough, position[own] = np.abs(position[own] - smooth), smooth
             velocity[own] = np.gradient(smooth, STEP_SECONDS, edge_order=2)
             acceleration[own] = np.pad(np.diff(smooth, 2), 1, "edge") / STEP_SECONDS**2
-            moving[own] = np.abs(velocity[own]) > STUCK_SPEED * scale + 3 * NOISE_GAIN * noise
+            # Uneven stamps look like noise too, but only in motion.
+            speed = np.abs(velocity[own])
+            noise = 1.5 * np.median(rough[speed <= np.quantile(speed, SLOW_SHARE)])
+            moving[own] = speed > STUCK_SPEED * scale + 3 * NOISE_GAIN * noise
         state = features.still
         for step in range(span.start, span.stop):
             travel = STEP_SECONDS * velocity[step] * moving[step]

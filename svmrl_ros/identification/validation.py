@@ -1,12 +1,12 @@
 """How well a learned arm foretells the torque of a motion, beside the URDF and least squares."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.identification.learned_arm import LearnedArm
-from svmrl_ros.identification.posterior import least_squares
+from svmrl_ros.identification.posterior import FLAT, least_squares
 from svmrl_ros.identification.samples import Samples
 from svmrl_ros.identification.track import Track, low_pass
 
@@ -15,6 +15,9 @@ CUTOFF = 4.0
 # The share at the end of a log that is held back. If it has less than the second share of the
 # motion, the last quarter of the motion is.
 HELD_BACK, LEAST_HELD_BACK = 0.25, 0.05
+# An error is a doubt from this many times the fit's own noise, and this share of the torque.
+# A joint's torque counts as at least the last share of the largest one's.
+FAR_WORSE, LARGE_SHARE, SLIGHT_SHARE = 5.0, 0.3, 0.1
 TITLES = {
     "urdf": "URDF",
     "least_squares": "Least squares",
@@ -32,22 +35,26 @@ def split(track: Track) -> tuple[Track, Track]:
     return track.part(slice(first)), track.part(slice(first, None))
 
 
+def rivals(arm: LearnedArm, samples: Samples) -> list[Vector]:
+    """Return the θ of least squares, and of that with the URDF as its prior."""
+    known = arm.known(samples.load, samples.gravity)
+    return [least_squares(samples, known, arm.features, width) for width in (FLAT, 1.0)]
+
+
 class Validation:
     """Predicts a track from its motion alone.
 
     Args:
-        samples: Those from which least squares learns.
+        others: What `rivals` has found.
 
     Attributes:
         predictions: Of the efforts as they are stamped, in Nm, by the keys of `TITLES`.
         friction, loads: What the efforts leave for friction, and what the motors carry.
     """
 
-    def __init__(self, arm: LearnedArm, samples: Samples, track: Track) -> None:
+    def __init__(self, arm: LearnedArm, others: Sequence[Vector], track: Track) -> None:
         self.track = track = track.exact()
-        known = arm.known(samples.load, samples.gravity)
-        plain = least_squares(samples, known, arm.features)
-        found = arm.torques(track, plain, least_squares(samples, known, arm.features, 1.0))
+        found = arm.torques(track, *others)
         learned = found.physics[0] + arm.rest(track)
         self.friction = arm.shifted(track.torque, arm.lag) - learned + found.friction
         self.loads = found.load
@@ -64,6 +71,21 @@ class Validation:
             return np.sqrt((weights * smooth**2).sum(axis=0))
 
         return {name: error(torque) for name, torque in self.predictions.items()}
+
+    def doubt(self, arm: LearnedArm) -> str:
+        """Return a sentence if a joint's error is large, and far above the fit's own."""
+        errors, model = self.errors()["learned"], arm.model
+        sizes = np.sqrt(np.mean(np.square(self.predictions["learned"]), axis=0))
+        sizes = np.maximum(sizes, SLIGHT_SHARE * (sizes * model.scales).max() / model.scales)
+        shares = np.nan_to_num(errors / sizes) * (errors > FAR_WORSE * np.sqrt(arm.physics.noise))
+        if shares.max() < LARGE_SHARE:
+            return ""
+        name = model.joints[shares.argmax()]
+        return (
+            f"Do not trust this model yet. It misses the efforts of {name} "
+            f"in the validation by {errors[shares.argmax()]:.3g}, far more than in what it learned "
+            "from. Do both have the same payload, units and signs, and is the motion varied enough?"
+        )
 
 
 def geometric_means(errors: Mapping[str, Vector]) -> dict[str, float]:

@@ -113,6 +113,8 @@ class CsvTable:
                     if '"' not in text or text.count('"') % 2 == 0:
                         break
                     text += file.readline(MAX_LINE_LENGTH + 1)
+                # A logger that was killed may have left half a number.
+                text = text.rstrip("eE+-") if self._gaps and before + text.count("\n") else text
                 lines = text.removesuffix("\n").split("\n")
                 if max(map(len, lines)) > MAX_LINE_LENGTH:
                     number = before + 1 + lines.index(max(lines, key=len))

@@ -1,6 +1,7 @@
 """The files of a fit, in the hands of those who read them."""
 
 import json
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -83,14 +84,16 @@ def test_fixed_links_mimics_and_branches_add_up_to_the_learned_bodies(lighter, t
     physics = ArmController.from_urdf(path).terms.by_name["feedforward"].physics.model
     features = physics.features
     physics.fit.mean, physics.fit.covariance = -lighter * features.origin, 1e-6 * features.prior
-    found = ArmModel(identify(physics, None).urdf).inertial_parameters().ravel()
+    found = (
+        ArmModel(identify(physics, features.model.scales, None).urdf).inertial_parameters().ravel()
+    )
     np.testing.assert_allclose(found, (1 - lighter) * features.origin[features.bodies], atol=1e-3)
 
 
 def test_meshes_beside_the_urdf_are_still_found(tmp_path):
     physics = ArmController.from_urdf(IIWA).terms.by_name["feedforward"].physics.model
     (path := tmp_path / "moved.urdf").write_text(
-        identify(physics, type(tmp_path)(IIWA).parent).urdf
+        identify(physics, np.ones(7), Path(IIWA).parent).urdf
     )
     assert len(bullet_masses(path)) == 7
     assert path.read_text().count("<!--") == read_urdf(IIWA).count("<!--")

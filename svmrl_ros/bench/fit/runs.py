@@ -98,7 +98,7 @@ def run(job: tuple[Case, bool]) -> Result:
         model.damping + flaws.per_joint("viscous_friction", model.joints),
         [flaws.payload + own],
     )
-    result, found = Result({}, {}), parameters(arm.physics)
+    result, found = Result({}, {}), parameters(arm.physics, arm.speeds)
     for kind, truth in zip(KINDS, truths, strict=True):
         values, margins = np.transpose([(p.value, p.margin) for p in found if p.name == kind])
         result.errors[kind] = np.abs(values / truth - 1).tolist()

@@ -12,6 +12,8 @@ SLOW_DAMPING = 2.4
 RINGING_SHARE = 0.33
 # A link's inertia, as it is measured, may exceed the URDF's by this share.
 LINK_DOUBT = 0.25
+# Its measured gain may exceed R by this share, which proves no rotor.
+FLOOR_DOUBT = 0.8
 
 
 class GainSchedule:
@@ -100,7 +102,7 @@ class GainSchedule:
         A floor stays in every pose, also where the link's inertia is gone.
         """
         rigid = self._rigid[joint, joint]
-        return max(rigid + self.rotor_gains[joint], level - LINK_DOUBT * rigid)
+        return max(rigid + self.rotor_gains[joint], level - FLOOR_DOUBT * rigid)
 
     def follow_rotors(self, joints: NDArray[np.bool_]) -> None:
         """Give `rotor_gains` to those of these joints that are rigid, and far heavier than that.

@@ -95,6 +95,11 @@ class GainTuner(Term):
             self._dither[joint] = 0.0
             self.search_below(int(joint), self._ceiling[joint])
 
+    def keep_below(self, joint: int, ceiling: float) -> None:
+        """Lower a joint's gain for good."""
+        self._ceiling[joint] = min(self._ceiling[joint], ceiling)
+        self._pd.schedule.set_level(joint, ceiling)
+
     def search_below(self, joint: int, ceiling: float) -> None:
         """Tune a joint afresh, because it has oscillated at a level above this one."""
         self._ceiling[joint], self._strength[joint] = ceiling, 1.0

@@ -21,6 +21,9 @@ MEAN_SECONDS, LONGEST_SWING = 0.04, 0.1
 SUSTAINED = 0.7
 # So many are needed in a row, or fewer while all are this many times as high as they must be.
 SWINGS, VIOLENT_SWINGS, VIOLENT = 20, 4, 3.0
+# A tuned gain is lowered to this share as soon as this many swings above this height have risen in
+# a row. It was found in other poses, and has no margin left in this one.
+EARLY_LOWER, RISING_SWINGS, EARLY_HEIGHT = 0.8, 5, 0.4
 # A swing of this height means that an inertia is gone, such as a tool's. Its joint loses its floor.
 RUNAWAY = 10.0
 # Whether the reference itself swings is judged on this many of their steps.
@@ -44,7 +47,11 @@ class _Swings:
     peak: float = 0.0
     height_before: float = 0.0
     count: int = 0
+    high: int = 0
     violent: int = 0
+    # How many of the last swings have each been higher than the one before the last.
+    rising: int = 0
+    earlier: float = 0.0
     # The reference's latest accelerations in the series.
     planned: deque[float] = field(default_factory=lambda: deque(maxlen=PLANNED_STEPS))
 
@@ -56,14 +63,23 @@ class _Swings:
         seconds, size = time - self.turned, abs(self.peak)
         usual = (self.turned - self.began) / self.count if self.count else seconds
         regular = seconds < LONGEST_SWING and abs(seconds - usual) < 0.25 * usual + 1.1 * period
-        if regular and size > SUSTAINED * self.height_before:
+        sustained = regular and size > SUSTAINED * self.height_before
+        self.rising = (self.rising + 1) * (sustained and size > self.earlier)
+        if sustained:
             self.count, self.violent = self.count + 1, (self.violent + 1) * (size > VIOLENT)
+            self.high = (self.high + 1) * (size > 1)
         else:
-            self.began, self.count, self.violent = time, 0, 0
+            self.began, self.count, self.high, self.violent = time, 0, 0, 0
             self.planned.clear()
-        self.turned, self.peak, self.height_before = time, height, size
-        found = self.count >= SWINGS or self.violent >= VIOLENT_SWINGS
+        self.turned, self.peak = time, height
+        self.earlier, self.height_before = self.height_before, size
+        found = self.oscillating or self.rising >= RISING_SWINGS
         return self.count / (2 * (time - self.began)) if found else 0.0
+
+    @property
+    def oscillating(self) -> bool:
+        """Whether the swings are an oscillation, and not only building up to one."""
+        return self.high >= SWINGS or self.violent >= VIOLENT_SWINGS
 
     def recent_height(self, time: float) -> float:
         """Return the height of the last swing, or 0 if that is long past."""
@@ -100,10 +116,14 @@ class OscillationWatch:
         swings = np.array((observation.sliding_error, self._pd.demand)) - self._mean
         self._mean += self._weight * swings
         swing, gain = swings[0], self._pd.gain.diagonal()
+        least = EARLY_HEIGHT if self._tuner else 1.0
         per_speed = np.maximum(gain / self._least_torque, self._per_speed)
         for joint, height in enumerate((swing * per_speed).tolist()):
             # Two joints on one axis may swing against each other on next to no torque.
-            if abs(height) > 1 and (size := self._felt(joint, swings[:, joint], height)) > 1:
+            if (
+                abs(height) > least
+                and (size := self._felt(joint, swings[:, joint], height)) > least
+            ):
                 series = self._swings[joint]
                 series.planned.append(observation.reference.acceleration[joint])
                 if frequency := series.follow(self._time, math.copysign(size, height), seconds):
@@ -125,6 +145,11 @@ class OscillationWatch:
             return
         level = pd.schedule.levels[joint]
         lowest = min(self._lowest[joint], level)
+        if not swings.oscillating:
+            if self._tuner is not None:
+                self._tuner.keep_below(joint, max(EARLY_LOWER * level, lowest))
+            swings.rising = 0
+            return
         lowered = LOWER * level
         if self._tuner is not None:
             if self._time > self._episodes[joint][0] + EPISODE_SECONDS:
@@ -135,6 +160,7 @@ class OscillationWatch:
                 lowered = min(lowered, pd.schedule.rigid_levels[joint])
             self._tuner.search_below(joint, self._episodes[joint][1])
         pd.schedule.set_level(joint, min(max(lowered, lowest), pd.schedule.levels[joint]))
-        swings.count, swings.violent, swings.began = 0, 0, swings.turned
+        swings.count = swings.high = swings.violent = swings.rising = 0
+        swings.began = swings.turned
         self._found[pd.joints.names[joint]] = frequency
         self.notice = ", ".join(f"{name} at {hertz:.0f} Hz" for name, hertz in self._found.items())

@@ -12,7 +12,7 @@ from svmrl_ros.recording.run_folder import SETTINGS_NAME, URDF_NAME
 def save_identified(arm: LearnedArm, folder: Path) -> None:
     """Write both files."""
     source = arm.controller.settings.urdf
-    urdf, rotors = identify(arm.physics, Path(source).parent if source else None)
+    urdf, rotors = identify(arm.physics, arm.speeds, Path(source).parent if source else None)
     save_output(folder / URDF_NAME, urdf)
     values = {
         "joints": list(arm.model.joints),

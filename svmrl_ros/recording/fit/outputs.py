@@ -58,7 +58,7 @@ class Fit:
         self._arm, self.validation, self.prediction, self.notices, self._seconds = fitted
         self._logs, self._held_out = list(map(str, logs)), list(map(str, held_out))
         self.joints, self.errors = self._arm.model.joints, self.validation.errors()
-        self.parameters = parameters(self._arm.physics)
+        self.parameters = parameters(self._arm.physics, self._arm.speeds)
 
     def save(self, out: str | Path | None = None) -> Path:
         """Write all files to a folder that has none of them, and return it."""

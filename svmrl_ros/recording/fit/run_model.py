@@ -13,7 +13,7 @@ from svmrl_ros.identification.log import Log, Signal, signals_of
 from svmrl_ros.identification.parameters import parameters
 from svmrl_ros.identification.samples import make_samples
 from svmrl_ros.identification.track import make_track
-from svmrl_ros.identification.validation import Validation, split
+from svmrl_ros.identification.validation import Validation, rivals, split
 from svmrl_ros.recording.fit.section import describe_learned
 from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.report.analysis import Analysis
@@ -28,11 +28,12 @@ def describe_run_model(
         settings, joints=analysis.tracking.joints, load=str(checkpoint), simulation="lockstep"
     )
     arm = LearnedArm(ArmController(settings, settings.build_model(analysis.urdf)))
+    validation = _validation(analysis, arm)
     describe_learned(
         page,
         arm,
-        parameters(arm.physics),
-        _validation(analysis, arm),
+        parameters(arm.physics, arm.speeds),
+        validation,
         "It is that of the run's last quarter, within its last minute or two. Least squares has "
         "learned from the three quarters before it, and the controller from all of the run.",
     )
@@ -51,5 +52,8 @@ def _validation(analysis: Analysis, arm: LearnedArm) -> Validation | None:
     if not len((track := make_track(log, arm.features)).clock):
         return None
     training, validated = split(track)
-    samples = make_samples(training, arm.physics)
-    return Validation(arm, samples, validated) if samples.seconds >= LEAST_SECONDS else None
+    samples = make_samples(training, arm.features)
+    if samples.seconds < LEAST_SECONDS:
+        return None
+    arm.note_speeds(samples)
+    return Validation(arm, rivals(arm, samples), validated)

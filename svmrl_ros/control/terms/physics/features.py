@@ -111,6 +111,14 @@ class PhysicalFeatures:
         self._write_own(own, motions, directions.swapaxes(0, 1), loads)
         return own.swapaxes(0, 1)
 
+    def load_gains(self, own_terms: Matrix, mean: Vector) -> Matrix:
+        """Return how the own terms' torque grows with the load, for each motion and joint."""
+        own = mean[self.bodies.stop :].reshape(self._own.shape)
+        direction, breakaway, load = own_terms.swapaxes(0, 1)[[0, 4, 7]]
+        return (
+            own[7] + np.sign(load) * (own[6] * direction + own[8] * breakaway)
+        ) / self.max_torque
+
     def joined(self, regressors: Matrix, own_terms: Matrix) -> Matrix:
         """Return each motion's Φ."""
         features = np.zeros((*regressors.shape[:2], len(self.prior)), regressors.dtype)

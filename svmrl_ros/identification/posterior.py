@@ -21,6 +21,7 @@ ROUNDS, PRIOR_ROUNDS = 6, 10
 # glitch counts for little.
 FREEDOM = 6.0
 # The links' prior widens at most this many times. Beyond it, they only soak up other errors.
+# That of the torque constants never does, since they would trade off against all masses at once.
 WIDEST_LINKS = 2.0
 # No effort is believed more exactly than to this share of the torque limit.
 LEAST_NOISE = 2e-4
@@ -59,7 +60,9 @@ def fit_posterior(samples: Samples, known: Matrix, features: PhysicalFeatures) -
     root, parts = prior_root(features)
     # The last unknown is the lag, in which the efforts are linear near its last estimate.
     root = np.block([[root, np.zeros((len(root), 1))], [np.zeros(len(parts)), LAG_SPREAD]])
-    sizes, lag = np.ones(parts.max() + 1), 0.0
+    sizes, lag = np.ones(len(features.prior_parts)), 0.0
+    largest, first_own = np.full(len(sizes), np.inf), len(sizes) - len(features.terms)
+    largest[:2], largest[first_own + features.terms.index("torque constant")] = WIDEST_LINKS**2, 1.0
     weights = 1 / (
         OVERLAP * _variances(samples, (FIRST_NOISE * features.max_torque) ** 2, features)
     )
@@ -72,10 +75,14 @@ def fit_posterior(samples: Samples, known: Matrix, features: PhysicalFeatures) -
             variances = np.append(sizes[parts], 1.0)
             covariance = _inverse(information + np.diag(1 / variances))
             mean = covariance @ evidence
-            told = np.bincount(parts, (1 - covariance.diagonal() / variances)[:-1])
+            told = np.bincount(parts, (1 - covariance.diagonal() / variances)[:-1], len(sizes))
             # The ones stand for a further parameter, of just the size that the prior expects.
-            sizes = (np.bincount(parts, mean[:-1] ** 2) + 1) / (told + 1) if count else sizes
-            sizes[:2] = np.minimum(sizes[:2], WIDEST_LINKS**2)
+            sizes = (
+                (np.bincount(parts, mean[:-1] ** 2, len(sizes)) + 1) / (told + 1)
+                if count
+                else sizes
+            )
+            sizes = np.minimum(sizes, largest)
         mean, covariance = root @ mean, root @ covariance @ root.T
         rest = extra[..., 1] - mean[-1] * extra[..., 0] - product(samples.features, mean[:-1])
         lag = float(np.clip(mean[-1], SHIFTS[0], SHIFTS[-1]))

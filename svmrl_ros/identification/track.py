@@ -25,6 +25,8 @@ GAP_SECONDS, GAP_INTERVALS = 0.06, 3.5
 # A step of a position is a jump if it differs from the last by this many rad plus what this many
 # rad/s² explain. A simulator that starts an episode does that.
 JUMP, WILDEST = 0.005, 400.0
+# An effort is a glitch if it is this many times their usual range from its middle.
+GLITCH = 3.0
 # The filter is wrong for this many steps at each end of a stretch.
 EDGE_STEPS = 8
 # This precision saves an hour's log 60 MB.
@@ -98,6 +100,9 @@ def make_track(log: Log, features: PhysicalFeatures) -> Track:
     for joint, (name, signal) in enumerate(zip(model.joints, positions, strict=True)):
         position[:, joint] = _resampled(signal, clock, spans)
         if effort := log.efforts.get(name):
+            low, high = np.quantile(effort.values, (0.005, 0.995))
+            sound = np.abs(effort.values - (low + high) / 2) <= GLITCH * (high - low)
+            effort = effort if sound.all() else Signal(effort.clock[sound], effort.values[sound])
             torque[:, joint] = np.interp(clock, *effort)
             missing[:, joint] = ~_covered(effort.clock, _long(effort), clock)
         else:

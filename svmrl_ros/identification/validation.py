@@ -1,10 +1,11 @@
 """How well a learned arm foretells the torque of a motion, beside the URDF and least squares."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.arrays import Vector
 from svmrl_ros.identification.learned_arm import LearnedArm
 from svmrl_ros.identification.posterior import FLAT, least_squares
 from svmrl_ros.identification.samples import Samples
@@ -63,21 +64,22 @@ class Validation:
 
     def errors(self, cutoff: float = CUTOFF) -> dict[str, Vector]:
         """Return each joint's RMS error in Nm while it moves. It is NaN for one that does not."""
-        counted = np.isfinite(self.track.torque) & self.track.moving
-        weights = counted / np.where(counted.any(axis=0), counted.sum(axis=0), np.nan)
+        return {
+            name: np.ma.sqrt(np.square(self._misses(name, cutoff)).mean(axis=0)).filled(np.nan)
+            for name in self.predictions
+        }
 
-        def error(torque: Matrix) -> Vector:
-            smooth = low_pass(np.nan_to_num(self.track.torque - torque), cutoff)
-            return np.sqrt((weights * smooth**2).sum(axis=0))
-
-        return {name: error(torque) for name, torque in self.predictions.items()}
+    def _misses(self, name: str, cutoff: float) -> "np.ma.MaskedArray[Any, Any]":
+        misses = self.track.torque - self.predictions[name]
+        smooth = np.abs(low_pass(np.nan_to_num(misses), cutoff))
+        return np.ma.masked_array(smooth, np.isnan(misses) | ~self.track.moving)
 
     def doubt(self, arm: LearnedArm) -> str:
-        """Return a sentence if a joint's error is large, and far above the fit's own."""
-        errors, model = self.errors()["learned"], arm.model
+        """Return a sentence if a joint's median error is large, and far above the fit's own."""
+        errors, model = np.ma.median(self._misses("learned", CUTOFF), axis=0).filled(0.0), arm.model
         sizes = np.sqrt(np.mean(np.square(self.predictions["learned"]), axis=0))
         sizes = np.maximum(sizes, SLIGHT_SHARE * (sizes * model.scales).max() / model.scales)
-        shares = np.nan_to_num(errors / sizes) * (errors > FAR_WORSE * np.sqrt(arm.physics.noise))
+        shares = errors / sizes * (errors > FAR_WORSE * np.sqrt(arm.physics.noise))
         if shares.max() < LARGE_SHARE:
             return ""
         name = model.joints[shares.argmax()]

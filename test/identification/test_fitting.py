@@ -9,6 +9,7 @@ from support.logs import (
     ROTOR,
     VISCOUS,
     Rows,
+    motion,
     recorded,
     rigid_torque,
     values,
@@ -76,6 +77,12 @@ HABITS = {
             np.random.default_rng(0).random(rows.effort.shape) < 0.1, np.nan, rows.effort
         )
     ),
+    "stamps that jitter": lambda rows: rows._replace(
+        time=rows.time + np.random.default_rng(0).uniform(0, 0.003, len(rows.time))
+    ),
+    "a glitch": lambda rows: rows._replace(
+        effort=np.where(rows.time[:, None] == rows.time[900], 32767, rows.effort)
+    ),
     "a jump": lambda rows: rows._replace(time=rows.time - 3 * (rows.time > 8)).where(
         (rows.time < 5) | (rows.time > 8)
     ),
@@ -88,6 +95,23 @@ def test_a_log_may_have(habit, urdf, tmp_path):
     assert_found(found, 0.15)
     assert bool(found.notices) == (habit == "a push")
     assert np.isfinite(found.prediction.efforts).all()
+
+
+def test_a_slow_log_with_a_stribeck_peak_gives_the_friction_of_its_curve(urdf, tmp_path):
+    time = np.arange(6000) / 200
+    position, velocity, acceleration = (x / 4**n for n, x in enumerate(motion(time / 4, 0)))
+    effort = rigid_torque(COBOT, position, velocity, acceleration) + VISCOUS * velocity
+    effort += COULOMB * np.sign(velocity) * (1 + 0.4 * np.exp(-((velocity / 0.03) ** 2)))
+    found = fit(Rows(time, position, effort).save(tmp_path / "log.csv"), urdf)
+    value, margin = values(found, "Coulomb friction")
+    assert np.median(np.abs(value / COULOMB - 1)) < 0.05
+    assert (np.abs(value - COULOMB) < margin).all()
+
+
+def test_a_last_line_that_is_cut_off_is_passed_over(urdf, tmp_path):
+    log = recorded(0, 8.0).save(tmp_path / "log.csv")
+    log.write_text(log.read_text() + "8.1,0.25,-")
+    assert fit(log, urdf).notices == []
 
 
 def test_efforts_that_lack_gravity_are_seen_and_predicted_so(urdf, tmp_path):

@@ -49,6 +49,30 @@ def test_another_arms_urdf_gives_no_confident_model(other, tmp_path, capsys):
     assert (status, out.exists()) == (2, False) or "Do not trust" in message
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS._replace(position=ROWS.position + np.array((0, 0.8, 0, 0, 0, 0))),
+        ROWS._replace(position=ROWS.position + np.array((0, 1.6, 0, 0, 0, 0))),
+        ROWS._replace(effort=ROWS.effort / [1, 1, 1, 8, 8, 8]),
+    ],
+    ids=["a zero off by 45°", "by 90°", "a wrist in amperes"],
+)
+def test_one_wrong_joint_gives_no_confident_model(rows, urdf, tmp_path):
+    try:
+        message = " ".join(fit(rows.save(tmp_path / "log.csv"), urdf).notices)
+    except InputError as error:
+        message = str(error)
+    assert "zero" in message
+    assert "lack gravity" not in message
+
+
+def test_a_validation_that_does_not_suit_the_fit_is_named(urdf, tmp_path):
+    other = WRONG["wrong sign"].save(tmp_path / "other.csv")
+    (notice,) = fit(ROWS.save(tmp_path / "log.csv"), urdf, other).notices
+    assert "in the validation" in notice
+
+
 def test_each_remedy_works(urdf, tmp_path):
     for cause, constant in (("amperes", 11), ("wrong sign", -1)):
         found = fit(WRONG[cause].save(tmp_path / "log.csv"), urdf, torque_constant=constant)

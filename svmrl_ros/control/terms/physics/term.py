@@ -115,6 +115,9 @@ class PhysicalFeedForward(Term):
         self._stiction.integrate(len(torques) * self._load_step * missing, observation, outcome)
         if self._validity.refuted((surplus, self._learned), self._rotors, observation, outcome):
             self._forget_loads()
+        if self._validity.undoing:
+            # The gears still ring from the refuted torque, which would be learned again.
+            outcome = outcome._replace(driven=False)
         if (sample := self.physics.learn(observation, outcome, surplus - cogging)) is not None:
             self._load.release(sample.change)
             if sample.whole:

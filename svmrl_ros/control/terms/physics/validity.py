@@ -38,6 +38,11 @@ class ValidityCheck:
         self._deviation: Vector | None = None
         self._undoing = 0.0
 
+    @property
+    def undoing(self) -> bool:
+        """Whether a model has just been refuted."""
+        return self._undoing > 0
+
     def refuted(
         self,
         torques: tuple[Vector, Vector],

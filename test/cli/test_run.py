@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from support.arms import ODD_ARM
+from support.arms import ODD_ARM, wheel
 from support.bags import read_by_rosbags
 from support.ros import svmrl, wait_for
 
+from svmrl_ros import ArmController
 from svmrl_ros.cli.main import main
 from svmrl_ros.sim.settings import two_link
 from svmrl_ros.sim.simulation import Simulation
@@ -149,6 +150,34 @@ def test_another_arm_is_rehearsed_with_krls_ff_on_a_file_of_its_own(tmp_path):
     assert states[-1].position == pytest.approx([0.5, -0.4], abs=0.005)
     config = yaml.safe_load((tmp_path / "out" / "config.yaml").read_text())
     assert config["svmrl_controller"]["ros__parameters"]["controller"] == "krls_ff"
+    assert "Coulomb friction" in (tmp_path / "out" / "report.html").read_text()
+    learned = ("--urdf", "out/identified.urdf", "--config", "out/identified.yaml")
+    again = ("--load", "out/model.npz", "--trajectory", "path.csv", "--out", "again")
+    with svmrl(tmp_path, "run", *learned, *again) as run:
+        assert run.wait() == 0
+
+
+def test_an_excitation_is_run_and_fitted_and_its_gains_reach_the_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "arm.urdf").write_text(wheel(0.5))
+    (tmp_path / "arm.yaml").write_text(
+        "arm_sim: {ros__parameters: {imperfections: {coulomb_friction: 2.0, rotor_inertia: 0.2}}}"
+    )
+    assert main(["excite", "--urdf", "arm.urdf", "--seconds", "12"]) == 0
+    options = ("--urdf", "arm.urdf", "--rate", "250", "--config", "arm.yaml", "--out", "out")
+    with svmrl(tmp_path, "run", *options, "--trajectory", "excite.csv") as run:
+        assert run.wait() == 0
+    assert "Least squares" in (tmp_path / "out" / "report.html").read_text()
+    assert main(["fit", "out", "--urdf", "arm.urdf", "--out", "fit"]) == 0
+    for folder in ("out", "fit"):
+        model = ArmController.from_urdf(f"{folder}/identified.urdf").model
+        assert model.friction == pytest.approx([2.0], rel=0.1)
+    theirs, ours = (
+        ArmController.from_urdf("arm.urdf", rate=250, load=f"{folder}/model.npz").terms
+        for folder in ("out", "fit")
+    )
+    assert not ours.tuner.searching.any()
+    assert ours.pd.schedule.levels == pytest.approx(theirs.pd.schedule.levels, rel=0.05)
 
 
 def test_a_rehearsal_in_which_a_limit_stops_the_arm_fails(tmp_path):

@@ -14,6 +14,8 @@ RINGING_SHARE = 0.33
 LINK_DOUBT = 0.25
 # Its measured gain may exceed R by this share, which proves no rotor.
 FLOOR_DOUBT = 0.8
+# A floor is raised once it is below this share of what the rotor is known to need.
+LACKING_SHARE = 0.6
 
 
 class GainSchedule:
@@ -105,16 +107,21 @@ class GainSchedule:
         return max(rigid + self.rotor_gains[joint], level - FLOOR_DOUBT * rigid)
 
     def follow_rotors(self, joints: NDArray[np.bool_]) -> None:
-        """Give `rotor_gains` to those of these joints that are rigid, and far heavier than that.
+        """Give `rotor_gains` to those of these joints whose floor lacks much of it.
 
-        No response shows so small a share. It matters where two axes line up, and their links'
-        inertia cancels.
+        No response shows it beside a heavy link. It matters where two axes line up, and their
+        links' inertia cancels. A rigid joint's level rises by that little, and any other's stays.
         """
-        floor, inverse_cap = self.parameters
+        (floor, inverse_cap), levels = self.parameters, self.levels
         slight = np.maximum(floor, self.rotor_gains) < LINK_DOUBT * self.rigid_levels
         follow = joints & slight & (inverse_cap == 0) & (self.rotor_gains > 0)
         if follow.any():
             self.adopt(np.array((np.where(follow, self.rotor_gains, floor), inverse_cap)))
+        lacking = (floor < LACKING_SHARE * self.rotor_gains) & (
+            self.rotor_gains > LINK_DOUBT * levels
+        )
+        for joint in np.flatnonzero(joints & lacking & ~follow).tolist():
+            self.set_level(joint, levels[joint])
 
     def set_level(self, joint: int, level: float) -> None:
         """Give a joint the floor or the cap that leads to this level."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Snapshot, Vector
-from svmrl_ros.control.gains.breakaway import BreakawayRamp
+from svmrl_ros.control.gains.breakaway import LEAST_TRAVEL, BreakawayRamp
 from svmrl_ros.control.gains.margin import Margin
 from svmrl_ros.control.gains.response_fit import Response, ResponseFit
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
@@ -43,6 +43,8 @@ BUMP_SHARE = 0.03
 NOISE_SHARE = 0.03
 # A tuned joint follows what is known of its rotor once in this many steps.
 ROTOR_STEPS = 250
+# Tuning pauses once its joints have rested at their goals for this many s.
+IDLE_SECONDS = 1.0
 # A joint is tuned after this many samples or s, and remembers about this share of them.
 SAMPLES, SECONDS, MEMORY = 2000, 8.0, 0.75
 
@@ -113,7 +115,7 @@ class GainTuner(Term):
         self._ramp.reset()
         self._sum: Vector | float = 0.0
         self._slow: Vector | None = None
-        self._steps = self._turn = self._age = 0
+        self._steps = self._turn = self._age = self._idle_steps = 0
         self._still_for = self._sticking = self._dithering = self.torque = 0 * self.torque
         self._signs = np.ones(len(self.torque))
         # A stream of its own, which a checkpoint's count of samples puts back in its place.
@@ -127,9 +129,18 @@ class GainTuner(Term):
         self._age += 1
         if self._age % ROTOR_STEPS == 0:
             self._pd.schedule.follow_rotors(~self.searching)
-        if self._active:
+        # A joint that is never used, such as a finger, must not cost its tuning in every step.
+        if self._active and self._needed(observation):
             self._tune(observation, outcome)
             self.torque = self.torque + self._dithering * self.searching
+
+    def _needed(self, observation: Observation) -> bool:
+        """Tell whether any joint that is not yet tuned should move, or lately had to."""
+        away = np.abs(observation.error) > LEAST_TRAVEL * self._scales
+        if np.count_nonzero(self.searching & (away | (observation.reference.velocity != 0))):
+            self._idle_steps = 0
+        self._idle_steps += 1
+        return self._idle_steps * self.joints.period < IDLE_SECONDS
 
     def _tune(self, observation: Observation, outcome: Outcome) -> None:
         """Choose the next dither, and give one joint its turn."""

@@ -24,6 +24,8 @@ SWINGS, VIOLENT_SWINGS, VIOLENT = 20, 4, 3.0
 # A tuned gain is lowered to this share as soon as this many swings above this height have risen in
 # a row. It was found in other poses, and has no margin left in this one.
 EARLY_LOWER, RISING_SWINGS, EARLY_HEIGHT = 0.8, 5, 0.4
+# A ripple may look like that in every move, so it takes a gain no lower than to this share.
+EARLY_LEAST = 0.45
 # A swing of this height means that an inertia is gone, such as a tool's. Its joint loses its floor.
 RUNAWAY = 10.0
 # Whether the reference itself swings is judged on this many of their steps.
@@ -105,6 +107,7 @@ class OscillationWatch:
         self._mean = np.zeros((2, len(scales)))
         self._swings = [_Swings() for _ in scales]
         self._found: dict[str, float] = {}
+        self._early_least: dict[int, float] = {}
         self._time = 0.0
         # When each joint last began to oscillate, and the ceiling that this gave it.
         self._episodes = [(-math.inf, 0.0)] * len(scales)
@@ -146,8 +149,9 @@ class OscillationWatch:
         level = pd.schedule.levels[joint]
         lowest = min(self._lowest[joint], level)
         if not swings.oscillating:
-            if self._tuner is not None:
-                self._tuner.keep_below(joint, max(EARLY_LOWER * level, lowest))
+            least = self._early_least.setdefault(joint, max(EARLY_LEAST * level, lowest))
+            if self._tuner is not None and level > least:
+                self._tuner.keep_below(joint, max(EARLY_LOWER * level, least))
             swings.rising = 0
             return
         lowered = LOWER * level

@@ -9,6 +9,7 @@ from svmrl_ros import ArmController, Simulation
 from svmrl_ros.bench.geared import OURS
 from svmrl_ros.bench.geared.runs import Case, build, judge
 from svmrl_ros.bench.mismatch import IIWA
+from svmrl_ros.control.gains import watch
 from svmrl_ros.control.safety.board import Board
 from svmrl_ros.control.safety.handover import Handover, guard_settings
 from svmrl_ros.errors import InputError
@@ -72,6 +73,20 @@ def test_tuning_finds_the_gain_of_the_inertia_that_the_motor_feels(
     assert (arm.reason, arm.oscillation) == (None, "")
     assert least < arm.terms.pd.gain.item() < most
     assert not arm.terms.tuner.searching.any() and not arm.terms.tuner.torque.any()
+
+
+def test_a_tuned_gain_that_has_lost_its_margin_falls_before_the_joint_oscillates(
+    simulate, monkeypatch
+):
+    def notice():
+        simulation = simulate(seconds=4.0)
+        simulation.controller.terms.tuner.adopt("[[0], [0.055], [0]]")
+        simulation.run_episode()
+        return simulation.controller.oscillation
+
+    assert not notice()
+    monkeypatch.setattr(watch, "RISING_SWINGS", 10**9)
+    assert notice()
 
 
 def test_a_reference_that_swings_is_no_oscillation(simulate):
@@ -150,6 +165,23 @@ def test_a_geared_panda_is_tracked_with_nothing_but_its_urdf():
     result = judge(simulation, simulation.run_episode())
     assert result.trouble == ""
     assert result.error < 3.0
+
+
+def test_a_geared_panda_whose_learned_payload_is_gone_starts_no_worse_than_a_fresh_one(tmp_path):
+    def error(payload, moves, **settings):
+        simulation = build(Case(PANDA, "geared", 500.0, 0, OURS | settings, moves=moves))
+        flaws = {"imperfections.payload": payload}
+        other = Simulation(simulation.settings.updated(flaws), simulation.controller.settings)
+        other.task = simulation.task
+        episode = other.run_episode()
+        if payload:
+            other.controller.save(tmp_path / "model.npz")
+        return np.linalg.norm(
+            Tool(other.controller.model).errors(episode.position, episode.reference)
+        )
+
+    error(2.0, 4)
+    assert error(0.0, 1, load=str(tmp_path / "model.npz")) < 1.2 * error(0.0, 1)
 
 
 def test_a_part_that_a_rough_panda_picks_up_or_puts_down_at_rest_is_carried():

@@ -20,6 +20,17 @@ def test_floors_and_caps_follow_their_equation():
     assert schedule.levels == pytest.approx([20.0, 15.0])
 
 
+def test_a_rotor_that_is_found_later_stiffens_the_weak_direction_and_keeps_the_levels():
+    schedule = GainSchedule(np.array([[100.0, 99.0], [99.0, 100.0]]))
+    for joint in range(2):
+        schedule.set_level(joint, 20.0)
+    assert np.linalg.eigvalsh(schedule.gain)[0] < 1
+    schedule.rotor_gains = np.full(2, 20.0)
+    schedule.follow_rotors(np.ones(2, bool))
+    assert np.linalg.eigvalsh(schedule.gain)[0] > 10
+    assert schedule.levels == pytest.approx([20.0, 20.0])
+
+
 def test_the_fit_finds_a_sharp_resonance_behind_a_delay_and_knows_its_error():
     rng, angles = np.random.default_rng(0), np.geomspace(0.1, 2.0, 40)
     b, a, _ = cont2discrete(([3.0, 2.0, 1e4], [0.6, 15.0, 3.2e4, 6e4]), 0.002)

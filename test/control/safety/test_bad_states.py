@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
-from support.arms import BULLET_PANDA, COBOT, IIWA, wheel
+from support.arms import BULLET_PANDA, COBOT, IIWA, LIMIT, state, wheel
 from support.driver import FIXED, Cell, mismatch
 
 from svmrl_ros import Cause, Mode
@@ -181,6 +181,20 @@ def test_velocities_that_stay_zero_are_noticed_and_estimated(from_the_start):
     assert "pan, lift, elbow, pitch, yaw, roll stays 0" in cell.arm.states.notice
     assert cell.arm.mode is Mode.TRACKING
     assert np.abs(positions - references).max() < 0.02
+
+
+@pytest.mark.parametrize("friction", [0.0, 15.0])
+def test_a_learner_may_turn_round_the_friction_that_a_load_has_hidden(friction):
+    """The joint came forwards on no torque of the learner's, and stands while 60 Nm pull back."""
+    arm = Cell(wheel(1.0, LIMIT.replace("50", "150"))).activate().arm
+    arm.terms.by_name["pd"].friction = friction
+    stuck, still = StuckJoints(arm.limits, arm.terms, arm.states, np.ones(1)), np.zeros(1)
+    for time, position, error, added in ((0, 0, 0, 0), (0.01, 1, 0, 0), (0.1, 1, -0.01, -60)):
+        observation = arm.terms.observation._replace(
+            state=state([position]), error=still + error, sliding_error=still + error
+        )
+        found = stuck.find(time, observation, still + added)
+    assert found == (None if friction else 0)
 
 
 @pytest.mark.parametrize("moving", [True, False])

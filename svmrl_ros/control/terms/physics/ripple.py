@@ -44,8 +44,7 @@ class Ripple:
         """Return the torque in Nm."""
         if not self._found:
             return self._nothing
-        pace = np.square(self._rates * motion.velocity * (1 / FASTEST))
-        return self._size * np.cos(self._rates * motion.position - self._phase) / (1 + pace * pace)
+        return self._sizes(motion.velocity) * np.cos(self._rates * motion.position - self._phase)
 
     def learn(self, sample: Sample, felt: Vector) -> None:
         """Take in a sample, from whose torque `predict` was taken off.
@@ -61,8 +60,7 @@ class Ripple:
         lag = np.multiply.outer((FILTER_SECONDS * velocity).astype(np.float32), CYCLES)
         angle = np.multiply.outer(position.astype(np.float32), CYCLES) + 2 * (lag - np.arctan(lag))
         passed, own = 1 / (1 + lag * lag), (self._joints, self._lines)
-        fading = 1 + (CYCLES[self._lines] * velocity / FASTEST) ** 4
-        given = self._size * passed[own] * np.cos(angle[own] - self._phase) / fading
+        given = self._sizes(sample.motion.velocity) * passed[own] * np.cos(angle[own] - self._phase)
         bound = OUTLIER * np.sqrt(sample.noise)
         rests = np.clip((sample.rest, sample.rest + sample.inertial - felt), -bound, bound) + given
         slow, fast = (weight * rests).astype(np.float32)[..., None]
@@ -90,6 +88,10 @@ class Ripple:
         self._travel = travel
         self._lines = np.clip(lines, 0, len(CYCLES) - 1).astype(np.intp)
         self._adopt()
+
+    def _sizes(self, velocity: Vector) -> Vector:
+        pace = np.square(self._rates * velocity * (1 / FASTEST))
+        return self._size / (1 + pace * pace)
 
     def _choose(self, joint: int) -> None:
         cosine, sine, squares = self._sums[:, joint]

@@ -39,7 +39,9 @@ RECIPES = {
     "pid": Recipe({"integral": "feedback:Integral"}),
     "pd_random": Recipe(_ACTION, chooser="random"),
     "pd_sign": Recipe(_ACTION, chooser="sign"),
-    "computed_torque": Recipe({"friction": "model_torque:IdentifiedFriction"}, model="full"),
+    "computed_torque": Recipe(
+        {"identified_friction": "model_torque:IdentifiedFriction"}, model="full"
+    ),
     "observer": Recipe({"observer": "observer:DisturbanceObserver"}, model="full"),
     "adaptive": Recipe({"adaptive": "observer:AdaptiveObserver"}, model="full"),
     "krls_q": Recipe(_ACTION, chooser="krls", learns=True),

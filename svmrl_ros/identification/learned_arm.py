@@ -11,7 +11,7 @@ from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.terms.physics.features import FRICTION_TERMS
 from svmrl_ros.control.terms.physics.learner import FILTER_SECONDS, SAMPLE_SECONDS, Sample
-from svmrl_ros.control.terms.physics.model import LEAST_NOISE
+from svmrl_ros.control.terms.physics.model import LEAST_NOISE, SURE_SAMPLES
 from svmrl_ros.control.terms.physics.term import PhysicalFeedForward
 from svmrl_ros.identification.log import STEP_SECONDS
 from svmrl_ros.identification.posterior import Posterior
@@ -80,6 +80,7 @@ class LearnedArm:
         physics, self.lag = self.physics, posterior.lag
         physics.fit.mean, physics.fit.covariance = posterior.mean, posterior.covariance
         physics.noise = np.maximum(posterior.noise, (LEAST_NOISE * self.features.max_torque) ** 2)
+        physics.samples = max(len(samples.load), SURE_SAMPLES)
         self.note_speeds(samples)
         self._teach_ripple(track)
         self._teach_kernel(samples, posterior.rest * (samples.stuck < 0.5), posterior.noise)

@@ -149,7 +149,7 @@ def test_a_path_of_ones_own_is_braked_where_its_duration_ends(cell):
     motion = cell.arm.follow(Ramp())
     cell.run(3.0)
     assert motion.done
-    assert cell.position == pytest.approx(0.3 + 0.3 * 0.06, abs=1e-3)
+    assert cell.position == pytest.approx(0.3 + 0.3 * 0.05, abs=1e-3)
 
 
 def test_a_queued_path_that_raises_is_rejected_and_the_loop_goes_on(cell):

@@ -55,9 +55,8 @@ def test_a_fault_is_named_and_nothing_else_is_printed(capfd, urdf, words):
     assert capfd.readouterr() == ("", "")
 
 
-def test_the_undeclared_world_link_of_the_dfki_pendulum_is_named(data):
-    with pytest.raises(InputError, match=r'"base_weld".*Add <link name="world"/>'):
-        joint_names(read_urdf(data / "urdf" / "dfki_double_pendulum.urdf"))
+def test_the_dfki_pendulum_may_hang_from_its_undeclared_world_link(data):
+    assert len(ArmModel(read_urdf(data / "urdf" / "dfki_double_pendulum.urdf")).joints) == 2
 
 
 def test_joints_run_from_base_to_tip_whatever_the_order_of_the_file():

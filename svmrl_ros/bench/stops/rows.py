@@ -1,5 +1,6 @@
 """The events of the study. Each function makes one trial on an arm that is tracking."""
 
+import json
 import math
 import os
 import shutil
@@ -303,6 +304,12 @@ def _invalid_requests(trial: Trial) -> None:
 def _jitter(trial: Trial) -> None:
     """Compare the torque's RMS second difference with jitter and without, a stroke each way."""
     cell, noise = trial.cell, {}
+    # Tuning adds a random torque of its own.
+    for _ in range(20):
+        if not any(json.loads(cell.status["gains"])[-1]):
+            break
+        cell.stroke(SLOW, trial.rng)
+        cell.await_arrival()
     for jitter in trial.rng.permutation((0.0, 200e-6)):
         cell.driver.faults["jitter"], changes = jitter, []
         for _ in range(2):

@@ -29,10 +29,14 @@ GIVE_WAY_SHARE = 0.075
 GIVE_WAY_TRAVEL = 0.002
 # At rest, friction may hold it all the same. So its torque falls by this share of the limit.
 RESTING_DROP_SHARE = 0.25
+# The driver may switch to us meanwhile, so that is at most what its gain gives for this many rad/s.
+DROP_SPEED = 0.75
 # It does so exponentially, by this power of e, so that it passes a small friction gently too.
 DROP_STEEPNESS = 5.0
 # An arm at rest is tested once it has been moved this many rad from its reference.
 DISPLACED = 0.02
+# It need not stand still for that, but only stay below this many rad/s for this many s.
+CREEPING_SPEED, CREEPING_SECONDS = 0.2, 0.1
 
 
 class ResponseCheck:
@@ -61,7 +65,7 @@ class ResponseCheck:
         # The feedback that the arm is known to feel.
         self._proven = np.zeros(len(self._limit))
         self._least_error: Vector | None = self._proven
-        self._came_to_rest = False
+        self._came_to_rest, self._fast_at = False, math.inf
         self._history.clear()
         self.end_test()
 
@@ -87,8 +91,13 @@ class ResponseCheck:
             most = np.inf if self._came_to_rest else DISPLACED * self._model.scales
             self._least_error = np.minimum(np.abs(previous.error), most)
             self._proven = self._pd.mean
-        elif still and self._displaced(observation.error, self._least_error):
+        elif (still or self._creeps(time, observation)) and self._displaced(
+            observation.error, self._least_error
+        ):
             self._proven = 0 * demand
+            self._creep = (not still) * np.mean(
+                [step.state.velocity for _, step in history], axis=0
+            )
             self._withdraw(time, observation, at_rest=True)
             return False
         if self._pd.bound is not None or np.count_nonzero(np.abs(demand) > self._least_bound):
@@ -97,6 +106,15 @@ class ResponseCheck:
             share = np.minimum(cancelling + (RESTING_SHARE if resting else 1.0), MOVING_SHARE)
             return self._limit_feedback(time, observation, share)
         return False
+
+    def _creeps(self, time: float, observation: Observation) -> bool:
+        """Tell whether the arm is slowly moving away, so that an integral would wind up."""
+        if np.count_nonzero(
+            np.abs(observation.state.velocity) > CREEPING_SPEED * self._model.scales
+        ):
+            self._fast_at = time
+        self._fast_at = min(self._fast_at, time)
+        return time - self._fast_at >= CREEPING_SECONDS
 
     def _displaced(self, error: Vector, least: Vector) -> bool:
         size, self._came_to_rest = np.abs(error), True
@@ -138,6 +156,7 @@ class ResponseCheck:
         away = np.abs(observation.error) > DISPLACED * self._model.scales
         away &= at_rest and not self._pd.undersampled
         short = np.maximum(RESTING_DROP_SHARE * self._limit - np.abs(self._withdrawn), 0.0)
+        short = np.minimum(short, DROP_SPEED * self._model.scales * self._pd.gain.diagonal())
         self._reversed = -np.sign(self._withdrawn) * away * short
         self._before = observation.state, self._acceleration()
         self._pd.bound = self._pd.torque, np.zeros(len(self._limit))
@@ -149,7 +168,10 @@ class ResponseCheck:
         direction = -np.sign(self._withdrawn)
         if self.tested_at_rest:
             self.suspect = False
-            gave_way = direction * (state.position - position) > GIVE_WAY_TRAVEL * model.scales
+            expected = np.maximum(direction * self._creep, 0.0) * elapsed
+            gave_way = (
+                direction * (state.position - position) - expected > GIVE_WAY_TRAVEL * model.scales
+            )
         else:
             heavy = (
                 GIVE_WAY_SHARE * WINDOW_SECONDS * self._limit / model.inertia(position).diagonal()

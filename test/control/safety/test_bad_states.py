@@ -348,7 +348,7 @@ def test_breaks_that_keep_coming_bring_the_arm_to_rest():
 def test_a_joint_that_sticks_while_its_neighbours_take_its_feedback_raises_no_alarm():
     cell = Cell(IIWA).activate()
     pd = cell.arm.terms.pd
-    stuck = StuckJoints(cell.arm.limits, pd, cell.arm.states, cell.model.scales)
+    stuck = StuckJoints(cell.arm.limits, cell.arm.terms, cell.arm.states, cell.model.scales)
     rest, behind = cell.arm.terms.observation, np.eye(7)[1]
     late = rest._replace(error=0.02 * behind, sliding_error=200 / pd.gain[1, 1] * behind)
     assert stuck.find(0.0, rest, 0 * behind) is None

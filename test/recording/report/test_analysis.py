@@ -206,7 +206,8 @@ def test_each_arm_of_a_bag_gets_its_own_topics(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_bag(tmp_path, monkeypatch):
-    monkeypatch.setattr(states, "_RECENT_STATES", 200)
+    monkeypatch.setattr(states, "RECENT_STATES", 200)
+    monkeypatch.setattr("svmrl_ros.recording.report.analysis.RECENT_STATES", 200)
     messages = made_up_run(8000, first_stamp=EPOCH, rate=50).messages()
     peaks = []
     for count in (6000, 24_000):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from svmrl_ros.control.terms.feedforward.dynamics import DynamicsModel
-from svmrl_ros.control.terms.physics.model import PhysicalModel
+from svmrl_ros.control.terms.physics.model import SURE_SAMPLES, PhysicalModel
 from svmrl_ros.control.terms.term import TermContext
 
 # A teacher's answers are no measurements, so this share of the prior's variance stays.
@@ -38,3 +38,4 @@ def distil(
         rest = torque - features.dot(physics.fit.mean)
         kernel.update(kernel.forecast(motion, direction), rest, 0.0)
     physics.fit.forget(DOUBT)
+    physics.samples = max(physics.samples, SURE_SAMPLES)

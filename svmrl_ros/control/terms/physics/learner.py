@@ -79,13 +79,12 @@ class PhysicsLearner:
         self._rows = np.zeros((3, len(context.names), len(self._features.prior) + _COLUMNS))
         self._now, self._filters = self._rows[0], self._rows[1:]
         self._now[:, WEIGHT] = 1.0
-        self.torque = np.zeros(len(context.names))
+        self.torque, self._steps = np.zeros(len(context.names)), 0
         self.reset()
 
     def reset(self) -> None:
         """Forget the recent steps."""
-        self._filters[:] = 0.0
-        self._steps = 0
+        self._restart()
         self._last: Observation | None = None
         self._place: Vector | None = None
         self._directions = self._directions_before = self._features.still
@@ -114,18 +113,20 @@ class PhysicsLearner:
             # A joint that is left at the edge of slipping would run on if the feedback were lost.
             self._directions_before = math.exp(-seconds / RELAX_SECONDS) * self._directions
         if observation.holding or not outcome.driven or last is None or seconds > FILTER_SECONDS:
-            self._filters[:] = 0.0
-            self._steps = 0
+            self._restart()
             return None
         (position, velocity), before = observation.state, last.state
         planned = observation.reference.velocity - last.reference.velocity
         gained = (velocity - before.velocity - planned) / seconds
+        if np.count_nonzero(np.abs(gained) > WILDEST):
+            self._restart()
+            return None
         columns = self._now.T
         columns[MOTION] = self._ahead
         columns[DIRECTION:] = (
             self.direction,
             surplus,
-            np.minimum(np.maximum(gained, -WILDEST), WILDEST),
+            gained,
             np.abs(self._ahead.velocity) < self._stuck_speed,
             (position - before.position) / seconds - (velocity + before.velocity) / 2,
         )
@@ -145,6 +146,9 @@ class PhysicsLearner:
     def friction(self) -> tuple[Vector, Vector]:
         """Return the most that friction may now be at rest, and how far it then falls, in Nm."""
         return self._features.friction(self.model.fit.mean, self.model.fit.covariance.diagonal())
+
+    def _restart(self) -> None:
+        self._filters[:], self._steps = 0.0, 0
 
     def _sample(self) -> Sample:
         context, fit, columns = self._context, self.model.fit, self._filters[1].T

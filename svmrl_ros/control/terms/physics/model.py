@@ -14,6 +14,8 @@ NOISE_SECONDS = 1.0
 OVERLAP = 3.0
 # An error of this many standard deviations means that the load has changed.
 SURPRISE = 8.0
+# It is sure of its loads after this many samples.
+SURE_SAMPLES = 100
 # In the setting `memory`, this share of the prior's variance comes back. It does every few samples.
 DRIFT, FORGETTING_STRIDE = 1e-3, 25
 
@@ -29,6 +31,7 @@ class PhysicalModel:
 
     Attributes:
         fit: The posterior of θ.
+        samples: How many it has learned its loads from.
         noise: The variance of a sample, in Nm².
     """
 
@@ -38,7 +41,7 @@ class PhysicalModel:
         self.features, self.fit = features, BayesianLinear(features.prior)
         self._period, self._memory = period, memory
         self.noise, self._least = (FIRST_NOISE * max_torque) ** 2, (LEAST_NOISE * max_torque) ** 2
-        self._samples, model = 0, features.model
+        self.samples, model = 0, features.model
         self.fit.mean[features.own_columns("coulomb")] = model.identified * model.friction
         viscous = model.identified * model.damping * model.scales
         self.fit.mean[features.own_columns("viscous")] = viscous
@@ -46,8 +49,8 @@ class PhysicalModel:
     def update(self, features: Matrix, torque: Vector, variance: Vector) -> None:
         """Take in that Φ went with this torque in Nm, which has this variance of its own."""
         fit = self.fit
-        self._samples += 1
-        if self._samples % FORGETTING_STRIDE == 0:
+        self.samples += 1
+        if self.samples % FORGETTING_STRIDE == 0:
             fit.forget(DRIFT * FORGETTING_STRIDE * self._period / self._memory)
         forecast = fit.forecast(features)
         square, noise = np.square(torque - forecast.mean), self.noise + variance
@@ -66,7 +69,7 @@ class PhysicalModel:
     def forget_loads(self) -> None:
         """Go back to the URDF's masses, and keep friction and rotors."""
         fit, kept = self.fit, ~self.features.static
-        fit.mean = fit.mean * kept
+        fit.mean, self.samples = fit.mean * kept, 0
         fit.covariance = np.where(np.outer(kept, kept), fit.covariance, fit.prior)
         self.noise = (FIRST_NOISE / LEAST_NOISE) ** 2 * self._least
 
@@ -75,7 +78,7 @@ class PhysicalModel:
         features = self.features
         return self.fit.export_state() | {
             "noise": self.noise.copy(),
-            "samples": np.array(self._samples),
+            "samples": np.array(self.samples),
             "origin": features.origin.copy(),
             "max_torque": features.max_torque.copy(),
             "identified": np.array(features.model.identified.any()),
@@ -94,7 +97,7 @@ class PhysicalModel:
             self._change_origin(snapshot, links_count)
         else:
             self._restore_format_2(snapshot)
-        self.noise, self._samples = noise.copy(), int(samples)
+        self.noise, self.samples = noise.copy(), int(samples)
 
     def _change_origin(self, snapshot: Snapshot, links_count: bool) -> None:
         """Count nothing twice that the settings or an identified URDF now hold.

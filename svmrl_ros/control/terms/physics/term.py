@@ -11,6 +11,7 @@ from svmrl_ros.control.terms.feedback import STABLE_INTEGRAL
 from svmrl_ros.control.terms.feedforward.dynamics import DynamicsModel
 from svmrl_ros.control.terms.physics.distillation import distil
 from svmrl_ros.control.terms.physics.learner import PhysicsLearner, Sample
+from svmrl_ros.control.terms.physics.model import SURE_SAMPLES
 from svmrl_ros.control.terms.physics.ripple import Ripple
 from svmrl_ros.control.terms.physics.stiction import Stiction
 from svmrl_ros.control.terms.physics.validity import ValidityCheck
@@ -63,7 +64,7 @@ class PhysicalFeedForward(Term):
         for piece in (self.physics, self._stiction, self._validity):
             piece.reset()
         self._load.clear()
-        self._ticks = 0
+        self._ticks, self._was_sure = 0, False
         # The steps since the last tick, each with its command beyond the URDF's, and our torques.
         self._steps: list[tuple[Outcome, tuple[Vector, Vector, Vector]]] = []
         self._pending_updates: deque[Callable[[], None]] = deque(maxlen=3)
@@ -114,8 +115,9 @@ class PhysicalFeedForward(Term):
         missing = surplus - ours - self._offset
         self._stiction.integrate(len(torques) * self._load_step * missing, observation, outcome)
         if self._validity.refuted((surplus, self._learned), self._rotors, observation, outcome):
+            self._was_sure = self.physics.model.samples >= SURE_SAMPLES
             self._forget_loads()
-        if self._validity.undoing:
+        if self._validity.undo(outcome.steps * self.joints.period) and self._was_sure:
             # The gears still ring from the refuted torque, which would be learned again.
             outcome = outcome._replace(driven=False)
         if (sample := self.physics.learn(observation, outcome, surplus - cogging)) is not None:

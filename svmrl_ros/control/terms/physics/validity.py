@@ -38,10 +38,15 @@ class ValidityCheck:
         self._deviation: Vector | None = None
         self._undoing = 0.0
 
-    @property
-    def undoing(self) -> bool:
-        """Whether a model has just been refuted."""
-        return self._undoing > 0
+    def undo(self, seconds: float) -> bool:
+        """Let `torque` fade, and tell whether a model has just been refuted."""
+        if self._undoing <= 0:
+            return False
+        if self._undoing < UNDO_SECONDS:
+            self.torque = math.exp(-seconds / LEAST_SECONDS) * self.torque
+        self._undoing -= seconds
+        self.torque = self.torque * (self._undoing > 0)
+        return True
 
     def refuted(
         self,
@@ -57,9 +62,6 @@ class ValidityCheck:
             rotors: As learned, in kg m².
         """
         seconds = outcome.steps * self._context.period
-        if self._undoing > 0:
-            self._undoing -= seconds
-            self.torque = math.exp(-seconds / LEAST_SECONDS) * self.torque * (self._undoing > 0)
         watching = self._left > 0 or observation.holding
         if self._undoing > 0 or not (watching and outcome.trusted):
             self._deviation = None

@@ -70,9 +70,10 @@ def test_missed_states_hardly_matter(unlearned, settings):
 
 
 @BOTH
-def test_a_wild_velocity_does_not_spoil_the_kernel_model(unlearned, settings):
+@pytest.mark.parametrize("wild", [1e4, -1e4])
+def test_a_wild_velocity_does_not_spoil_the_kernel_model(unlearned, settings, wild):
     cell = moving(2.0, settings)
-    cell.distort = lambda report: report._replace(velocity=report.velocity + 1e4)
+    cell.distort = lambda report: report._replace(velocity=report.velocity + wild)
     cell.run(cell.period)
     cell.distort = lambda report: report
     cell.run(2.0)

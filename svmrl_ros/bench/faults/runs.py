@@ -15,6 +15,7 @@ from svmrl_ros.bench.faults.system import System
 from svmrl_ros.bench.mismatch import mismatch
 from svmrl_ros.control.arm_controller import ArmController, Mode
 from svmrl_ros.control.motions import MotionHandle
+from svmrl_ros.control.safety.stop_reason import Cause
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.motion.paths import default_path
@@ -128,10 +129,12 @@ def run(seed: int, urdfs: Sequence[str]) -> Result:
     single = faults[0].name if len(faults) == 1 else ""
     lasting = single in _BREAKS and faults[0].seconds > SHORT_SECONDS
     given_up = single not in ("", "controller killed") and not (lasting or motion.done)
-    if single not in OURS and "too far from its path" in str(motion.reason):
-        given_up = False
-    # An arm that coasts may pass a limit, or be stopped by friction as if it were blocked.
-    given_up &= single != "commands lost"
+    if single not in OURS and motion.reason:
+        # While the driver fails, the last torque stays on, and may take the arm past a limit.
+        # Friction may then also stop a joint as if it were blocked.
+        limit = motion.reason.cause in (Cause.VELOCITY_LIMIT, Cause.POSITION_LIMIT)
+        far = "too far from its path" in motion.reason.message
+        given_up &= not (limit or far or single == "commands lost")
     # With no time to learn, a light wrist passes a limit on some paths even if nothing fails.
     feasible = not given_up or _simulate(settings, speed, ())[3].done
     problems |= {f"did not finish: {motion.reason}"} if given_up and feasible else set()

@@ -164,7 +164,9 @@ class GainTuner(Term):
         due = self.searching & (self._turns == self._turn % self._round) & calm
         for joint in np.flatnonzero(due):
             self._adjust(int(joint))
-        size = np.maximum(DITHER_SPEED * self._scales * own, self._dither)
+        # A joint that moves by itself and never answers may be another controller's.
+        ours = self._answered | (observation.reference.velocity != 0)
+        size = np.maximum(DITHER_SPEED * self._scales * own, self._dither * ours)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)
         self._dithering = (
             sliding * np.minimum(size, self._max_dither) * self._strength * self._signs

@@ -65,7 +65,9 @@ class ResponseCheck:
         # The feedback that the arm is known to feel.
         self._proven = np.zeros(len(self._limit))
         self._least_error: Vector | None = self._proven
-        self._came_to_rest, self._fast_at = False, math.inf
+        self._came_to_rest, self._fast_at, self._crept_to = False, math.inf, self._proven
+        # The velocity at which the arm crept when its test began, if it did.
+        self._creep: Vector | None = None
         self._history.clear()
         self.end_test()
 
@@ -91,12 +93,14 @@ class ResponseCheck:
             most = np.inf if self._came_to_rest else DISPLACED * self._model.scales
             self._least_error = np.minimum(np.abs(previous.error), most)
             self._proven = self._pd.mean
-        elif (still or self._creeps(time, observation)) and self._displaced(
-            observation.error, self._least_error
+        elif (
+            self._displaced(observation.error, self._least_error)
+            if still
+            else self._crept(time, observation, self._least_error)
         ):
-            self._proven = 0 * demand
-            self._creep = (not still) * np.mean(
-                [step.state.velocity for _, step in history], axis=0
+            self._proven = 0 * demand if still else self._proven
+            self._creep = (
+                None if still else np.mean([step.state.velocity for _, step in history], axis=0)
             )
             self._withdraw(time, observation, at_rest=True)
             return False
@@ -107,14 +111,16 @@ class ResponseCheck:
             return self._limit_feedback(time, observation, share)
         return False
 
-    def _creeps(self, time: float, observation: Observation) -> bool:
-        """Tell whether the arm is slowly moving away, so that an integral would wind up."""
-        if np.count_nonzero(
-            np.abs(observation.state.velocity) > CREEPING_SPEED * self._model.scales
-        ):
+    def _crept(self, time: float, observation: Observation, least: Vector) -> bool:
+        """Tell whether the arm has slowly moved further away, so that an integral would wind up."""
+        scales, size = self._model.scales, np.abs(observation.error)
+        if np.count_nonzero(np.abs(observation.state.velocity) > CREEPING_SPEED * scales):
             self._fast_at = time
         self._fast_at = min(self._fast_at, time)
-        return time - self._fast_at >= CREEPING_SECONDS
+        further = size - np.maximum(self._crept_to, least) > DISPLACED * scales
+        if crept := time - self._fast_at >= CREEPING_SECONDS and bool(further.any()):
+            self._crept_to = size
+        return crept
 
     def _displaced(self, error: Vector, least: Vector) -> bool:
         size, self._came_to_rest = np.abs(error), True
@@ -166,9 +172,12 @@ class ResponseCheck:
         (position, velocity), acceleration = self._before
         state, elapsed, model = observation.state, time - self._since, self._model
         direction = -np.sign(self._withdrawn)
+        creeping = self.tested_at_rest and self._creep is not None
         if self.tested_at_rest:
-            self.suspect = False
-            expected = np.maximum(direction * self._creep, 0.0) * elapsed
+            self.suspect &= creeping
+            expected = (
+                np.maximum(direction * (0.0 if self._creep is None else self._creep), 0.0) * elapsed
+            )
             gave_way = (
                 direction * (state.position - position) - expected > GIVE_WAY_TRAVEL * model.scales
             )
@@ -181,8 +190,10 @@ class ResponseCheck:
             gained = direction * (state.velocity - velocity) - expected
             gave_way = gained > np.minimum(GIVE_WAY_SPEED * model.scales, heavy)
         if gave_way.any():
-            self._proven, self.suspect = self._pd.demand, False
-            self._least_error = np.abs(observation.error) if self._least_error is not None else None
+            # Another controller that speeds the arm up looks the same, so creeping proves nothing.
+            if not creeping:
+                self._proven, self.suspect = self._pd.demand, False
+                self._least_error = None if self._least_error is None else np.abs(observation.error)
             self.end_test()
             return False
         seconds = RESTING_FADE_SECONDS if self.tested_at_rest else FADE_SECONDS
@@ -191,7 +202,7 @@ class ResponseCheck:
         feedback = self._proven + left * self._withdrawn + drop * self._reversed
         self._pd.bound = feedback, np.zeros(len(self._limit))
         failed = elapsed > 1.5 * seconds + self._pd.joints.delay * self._pd.joints.period
-        self.suspect |= failed and not self.tested_at_rest
+        self.suspect |= failed and (creeping or not self.tested_at_rest)
         return failed
 
     def end_test(self) -> None:

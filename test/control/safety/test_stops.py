@@ -175,8 +175,9 @@ def test_a_switch_just_after_a_slow_move_throws_no_light_wrist(travel, waited):
     """The iiwa's URDF allows its wrist 300 Nm, a quarter of which must not go into a test."""
     cell = Cell(IIWA, {"controller": "krls_ff"}, mismatch).activate()
     cell.run(0.4)
-    move_by_another_controller(cell, travel, 2.0, 0.8)
-    move_by_another_controller(cell, 0.0, waited)
+    move_by_another_controller(cell, travel, 2.0)
+    wrist = move_by_another_controller(cell, 0.0, waited)[:, -1]
+    assert np.abs(wrist).max() < 2.0
     switched_at = cell.position
     assert np.abs(cell.run(0.5)[0] - switched_at).max() < 0.1
 

@@ -12,8 +12,8 @@ SLOW_DAMPING = 2.4
 RINGING_SHARE = 0.33
 # A link's inertia, as it is measured, may exceed the URDF's by this share.
 LINK_DOUBT = 0.25
-# Its measured gain may exceed R by this share, which proves no rotor.
-FLOOR_DOUBT = 0.8
+# The gain that a joint seems to bear may exceed R by this share without any rotor.
+GAIN_DOUBT = 0.8
 # A floor is raised once it is below this share of what the rotor is known to need.
 LACKING_SHARE = 0.6
 
@@ -98,13 +98,18 @@ class GainSchedule:
         """How much of the velocity filter each joint gets. At a gear's resonance it does harm."""
         return self.shares**2
 
-    def explained(self, joint: int, level: float) -> float:
+    def explained(self, joint: int, level: float, ample: bool) -> float:
         """Return a level that is right in this pose, less what may be owed to a heavier link.
 
         A floor stays in every pose, also where the link's inertia is gone.
+
+        Args:
+            ample: The joint would bear still more than this level.
         """
         rigid = self._rigid[joint, joint]
-        return max(rigid + self.rotor_gains[joint], level - FLOOR_DOUBT * rigid)
+        return max(
+            rigid + self.rotor_gains[joint], level - (LINK_DOUBT if ample else GAIN_DOUBT) * rigid
+        )
 
     def follow_rotors(self, joints: NDArray[np.bool_]) -> None:
         """Give `rotor_gains` to those of these joints whose floor lacks much of it.

@@ -230,7 +230,8 @@ class GainTuner(Term):
         wanted = level = pd.schedule.levels[joint]
         if fit.add(self._signals[:, :, joint]) and (response := fit.response()) is not None:
             wanted = level * self._factor(joint, response)
-            wanted = min(wanted, max(level, pd.schedule.explained(joint, wanted)))
+            ample = wanted > 0.99 * self._margin.MAX_RISE * level
+            wanted = min(wanted, max(level, pd.schedule.explained(joint, wanted, ample)))
             self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
             self._strength[joint] = min(max(self._margin.doubt(response) / EXACT, LEAST_DITHER), 1)
             self.searching[joint] = fit.samples < self._samples

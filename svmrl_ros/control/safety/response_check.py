@@ -29,8 +29,9 @@ GIVE_WAY_SHARE = 0.075
 GIVE_WAY_TRAVEL = 0.002
 # At rest, friction may hold it all the same. So its torque falls by this share of the limit.
 RESTING_DROP_SHARE = 0.25
-# The driver may switch to us meanwhile, so that is at most what its gain gives for this many rad/s.
-DROP_SPEED = 0.75
+# The driver may switch to us meanwhile, so that may give the joint only about this many rad/s in
+# the seconds that it takes to notice. Its gain shows a rotor that its URDF lacks.
+DROP_SPEED, REACTION_SECONDS = 0.75, 0.008
 # It does so exponentially, by this power of e, so that it passes a small friction gently too.
 DROP_STEEPNESS = 5.0
 # An arm at rest is tested once it has been moved this many rad from its reference.
@@ -92,11 +93,11 @@ class ResponseCheck:
             # A stop that ends far from its reference has not shown that the arm obeys.
             most = np.inf if self._came_to_rest else DISPLACED * self._model.scales
             self._least_error = np.minimum(np.abs(previous.error), most)
-            self._proven = self._pd.mean
+            self._proven, self._crept_to = self._pd.mean, np.abs(previous.error)
         elif (
             self._displaced(observation.error, self._least_error)
             if still
-            else self._crept(time, observation, self._least_error)
+            else self._crept(time, observation)
         ):
             self._proven = 0 * demand if still else self._proven
             self._creep = (
@@ -111,13 +112,14 @@ class ResponseCheck:
             return self._limit_feedback(time, observation, share)
         return False
 
-    def _crept(self, time: float, observation: Observation, least: Vector) -> bool:
+    def _crept(self, time: float, observation: Observation) -> bool:
         """Tell whether the arm has slowly moved further away, so that an integral would wind up."""
         scales, size = self._model.scales, np.abs(observation.error)
         if np.count_nonzero(np.abs(observation.state.velocity) > CREEPING_SPEED * scales):
             self._fast_at = time
         self._fast_at = min(self._fast_at, time)
-        further = size - np.maximum(self._crept_to, least) > DISPLACED * scales
+        self._crept_to = np.minimum(self._crept_to, size)
+        further = size - self._crept_to > DISPLACED * scales
         if crept := time - self._fast_at >= CREEPING_SECONDS and bool(further.any()):
             self._crept_to = size
         return crept
@@ -162,7 +164,9 @@ class ResponseCheck:
         away = np.abs(observation.error) > DISPLACED * self._model.scales
         away &= at_rest and not self._pd.undersampled
         short = np.maximum(RESTING_DROP_SHARE * self._limit - np.abs(self._withdrawn), 0.0)
-        short = np.minimum(short, DROP_SPEED * self._model.scales * self._pd.gain.diagonal())
+        felt = 1 / np.linalg.inv(self._model.inertia(observation.state.position)).diagonal()
+        gain = np.maximum(self._pd.gain.diagonal(), felt / REACTION_SECONDS)
+        short = np.minimum(short, DROP_SPEED * self._model.scales * gain)
         self._reversed = -np.sign(self._withdrawn) * away * short
         self._before = observation.state, self._acceleration()
         self._pd.bound = self._pd.torque, np.zeros(len(self._limit))

@@ -120,7 +120,9 @@ class ResponseCheck:
         self._fast_at = min(self._fast_at, time)
         self._crept_to = np.minimum(self._crept_to, size)
         further = size - self._crept_to > DISPLACED * scales
-        if crept := time - self._fast_at >= CREEPING_SECONDS and bool(further.any()):
+        # In a path's dwell, a soft joint may still be settling.
+        slow = observation.holding and time - self._fast_at >= CREEPING_SECONDS
+        if crept := slow and bool(further.any()):
             self._crept_to = size
         return crept
 

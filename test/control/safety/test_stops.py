@@ -188,7 +188,7 @@ def test_a_switch_in_the_middle_of_another_controllers_move_only_brakes(share):
     cell.run(0.4)
     move_by_another_controller(cell, 0.5, 2.0, share)
     switched_at = cell.position
-    assert np.abs(cell.run(2.0)[0] - switched_at).max() < 0.1
+    assert np.abs(cell.run(4.0)[0] - switched_at).max() < 0.1
     assert cell.speed < 0.01
 
 

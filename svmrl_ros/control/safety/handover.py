@@ -154,7 +154,9 @@ class Handover:
 
     def next_look(self, now: float) -> float:
         """Return the seconds for which a guard that needs no states may sleep."""
-        return min(max(self._deadline - now, 0.0), self.arm.settings.stall_timeout / 7)
+        # However patient the user is with stalls, the guard must not sleep until it counts as lost.
+        longest = min(self.arm.settings.stall_timeout / 7, GUARD_TIMEOUT / 4)
+        return min(max(self._deadline - now, 0.0), longest)
 
     def _watch(self, now: float) -> None:
         """Decide what to do about an arm that another process owns."""

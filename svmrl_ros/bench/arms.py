@@ -10,7 +10,7 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.csv_file import write_csv
-from svmrl_ros.bench.mismatch import IIWA, REST, follow, mismatch
+from svmrl_ros.bench.mismatch import REST, add_arms, follow, mismatch
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, count, sweep
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.recording.page import Page
@@ -79,9 +79,7 @@ def run_case(case: Case) -> list[float]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--urdf", nargs="+", default=[IIWA], metavar="F", help="default: PyBullet's KUKA iiwa"
-    )
+    add_arms(parser)
     parser.add_argument(
         "--joint-count", type=count, metavar="N", help="control only this many joints of each arm"
     )

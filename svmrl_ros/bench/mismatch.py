@@ -1,5 +1,6 @@
 """An arm that differs from its URDF, and the long runs that the studies of krls_ff make on it."""
 
+import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -71,3 +72,10 @@ def follow(simulation: Simulation, laps: Sequence[int]) -> int:
     motion = LapSequence(simulation.controller.limits, laps)
     simulation.task = simulation.task._replace(motion=motion, steps=steps * len(laps))
     return steps
+
+
+def add_arms(parser: argparse.ArgumentParser) -> None:
+    """Add `--urdf`, the arms that a study runs on."""
+    parser.add_argument(
+        "--urdf", nargs="+", default=[IIWA], metavar="F", help="default: PyBullet's KUKA iiwa"
+    )

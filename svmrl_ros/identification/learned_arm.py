@@ -68,7 +68,7 @@ class LearnedArm:
 
     def note_speeds(self, samples: Samples) -> None:
         """Take in how fast the joints were."""
-        moving = samples.stuck < 0.5
+        moving = samples.moving
         speeds = [
             np.quantile(v[m], 0.9) if m.any() else 0.0
             for v, m in zip(np.abs(samples.velocity).T, moving.T, strict=True)
@@ -83,7 +83,7 @@ class LearnedArm:
         physics.samples = max(len(samples.load), SURE_SAMPLES)
         self.note_speeds(samples)
         self._teach_ripple(track)
-        self._teach_kernel(samples, posterior.rest * (samples.stuck < 0.5), posterior.noise)
+        self._teach_kernel(samples, posterior.rest * samples.moving, posterior.noise)
 
     def torques(self, track: Track, *others: Vector) -> Torques:
         """Evaluate the physical model on every step, and also with other θ."""

@@ -73,7 +73,7 @@ class Comparison:
 
     def __init__(self, samples: Samples, features: PhysicalFeatures) -> None:
         self._features, model = features, features.model
-        self._model, self._moving = model, samples.stuck < 0.5
+        self._model, self._moving = model, samples.moving
         self._velocity, self._position = samples.velocity, samples.position
         own = samples.direction, samples.velocity, np.ones(samples.load.shape)
         # A glitch must not pass for the size of the efforts.

@@ -101,7 +101,7 @@ def least_squares(
     root = width * prior_root(features)[0]
     root = root[:used, ~root[used:].any(axis=0)]
     matrices, surplus = samples.features[..., :used], samples.effort - known
-    noise, moving = (FIRST_NOISE * features.max_torque) ** 2, (samples.stuck < 0.5).astype(float)
+    noise, moving = (FIRST_NOISE * features.max_torque) ** 2, samples.moving.astype(float)
     for _ in range(2):
         sums = _sums(matrices, surplus[..., None], moving / noise)
         information = root.T @ sums[:-1, :-1] @ root + np.eye(root.shape[1])

@@ -70,6 +70,11 @@ class Samples(NamedTuple):
         """The efforts as they were stamped."""
         return self.efforts[:, len(SHIFTS) // 2]
 
+    @property
+    def moving(self) -> NDArray[np.bool_]:
+        """The joints that move for most of a sample's window."""
+        return self.stuck < 0.5
+
 
 def terms_of(track: Track, features: PhysicalFeatures, mean: Vector) -> Terms:
     """Evaluate the model on every step of a short track. `mean` is θ as it is known so far."""

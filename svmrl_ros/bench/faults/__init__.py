@@ -6,7 +6,7 @@ from pathlib import Path
 
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.faults.runs import FAULTS, MAX_TRAVEL, Result, load_model, run
-from svmrl_ros.bench.mismatch import IIWA
+from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
 from svmrl_ros.recording.page import Page, cell_text
 from svmrl_ros.recording.run_folder import REPORT_NAME
@@ -23,9 +23,7 @@ HEADER = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--urdf", nargs="+", default=[IIWA], metavar="F", help="default: PyBullet's KUKA iiwa"
-    )
+    add_arms(parser)
     add_count(parser, "--runs", 10_000, "runs, each with a seed of its own")
     add_sweep_arguments(parser)
 

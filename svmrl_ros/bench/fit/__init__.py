@@ -11,7 +11,7 @@ import numpy as np
 from svmrl_ros.bench.fit import long_log
 from svmrl_ros.bench.fit.runs import KINDS, RIGID, Result, run
 from svmrl_ros.bench.geared.runs import Case
-from svmrl_ros.bench.mismatch import IIWA
+from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
 from svmrl_ros.recording.page import Page, text_table
 from svmrl_ros.recording.run_folder import REPORT_NAME
@@ -31,9 +31,7 @@ TRACKED = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--urdf", nargs="+", default=[IIWA], metavar="F", help="default: PyBullet's KUKA iiwa"
-    )
+    add_arms(parser)
     parser.add_argument(
         "--drives", nargs="*", choices=(RIGID, *DRIVES), default=[RIGID, "rough", "geared"]
     )

@@ -9,7 +9,7 @@ from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.geared.arms import RANDOM, STUDIED_DRIVES
 from svmrl_ros.bench.geared.rivals import RIVALS, best_gains, with_gains
 from svmrl_ros.bench.geared.runs import MOVES, Case, Result, build, run
-from svmrl_ros.bench.mismatch import IIWA
+from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
 from svmrl_ros.recording.page import Page, cell_text
 from svmrl_ros.recording.run_folder import REPORT_NAME
@@ -32,9 +32,7 @@ HEADER = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
-    parser.add_argument(
-        "--urdf", nargs="+", default=[IIWA], metavar="F", help="default: PyBullet's KUKA iiwa"
-    )
+    add_arms(parser)
     parser.add_argument(
         "--drives",
         nargs="+",

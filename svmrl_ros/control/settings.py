@@ -140,6 +140,9 @@ class ControllerSettings(LoopSettings):
     joint_count: int = setting(
         0, "Without `joints`, control only this many from the base. 0: all.", minimum=0
     )
+    tool: str = setting(
+        "", "The link whose pose, force and stiffness are meant. Empty: the arm's last link."
+    )
     rotor_inertia: tuple[float, ...] = setting(
         (0.0,),
         "Each motor's inertia at its joint, which a URDF cannot hold.",
@@ -219,7 +222,7 @@ class ControllerSettings(LoopSettings):
         source = "robot_description" if published else self.urdf or str(TWO_LINK_URDF)
         urdf = published or read_urdf(source)
         joints = self.joints or joint_names(urdf, source)[: self.joint_count or None]
-        return ArmModel(urdf, joints, self.rotor_inertia, source)
+        return ArmModel(urdf, joints, self.rotor_inertia, source, self.tool)
 
     @property
     def remappings(self) -> dict[str, str]:

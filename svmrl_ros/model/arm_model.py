@@ -11,6 +11,7 @@ from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.errors import InputError
 from svmrl_ros.model.description import Description, Joint, parse_description
 from svmrl_ros.model.state import per_joint
+from svmrl_ros.model.tool_link import tool_link
 from svmrl_ros.settings import SettingError
 
 # m/s², down the z axis of the URDF's root link.
@@ -36,6 +37,7 @@ class ArmModel:
         joints: The joints to control, in any order. Empty means all of `joint_names`.
         rotor_inertia: Each motor's inertia as its joint feels it, in kg m².
         source: What errors call the description.
+        tool: The link that is the tool's frame. Empty: the last one, short of any fingers.
 
     Attributes:
         lower, upper: Position limits in rad. Infinite for a continuous joint, and both 0 for
@@ -55,11 +57,13 @@ class ArmModel:
         joints: Sequence[str] = (),
         rotor_inertia: Sequence[float] = (0.0,),
         source: str = "the URDF",
+        tool: str = "",
     ) -> None:
         self.urdf = urdf
         self.description = parse_description(urdf, source)
         self.joints = _chosen(self.description, joints, source)
         self.other_joints = tuple(n for n in _driven(self.description) if n not in self.joints)
+        self.tool = tool_link(self.description, self.joints, tool)
         self.rotor_inertia = per_joint("rotor_inertia", rotor_inertia, self.joints)
 
         movable = self.description.movable
@@ -210,6 +214,22 @@ class ArmModel:
             pinocchio.forwardKinematics(self._tree, self._data, self.tree_position(position))
             place[:] = pinocchio.updateFramePlacement(self._tree, self._data, frame).translation
         return places
+
+    def link_motion(self, link: str, position: Vector) -> tuple[pinocchio.SE3, Matrix]:
+        """Return a link's pose, and the Jacobian of its origin's velocity and its turning rate.
+
+        All are along the axes of the root link.
+        """
+        frame = self._tree.getFrameId(link, pinocchio.FrameType.BODY)
+        jacobian = pinocchio.computeFrameJacobian(
+            self._tree,
+            self._data,
+            self.tree_position(position),
+            frame,
+            pinocchio.ReferenceFrame.LOCAL_WORLD_ALIGNED,
+        ).reshape(6, -1)
+        pose = pinocchio.updateFramePlacement(self._tree, self._data, frame).copy()
+        return pose, jacobian.dot(self.coupling) if self._coupled else jacobian
 
     def _build_tree(self) -> None:
         self._tree = pinocchio.buildModelFromXML(self.description.to_urdf())

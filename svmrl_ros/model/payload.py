@@ -6,6 +6,7 @@ import pinocchio
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.description import Description, Joint, Link
+from svmrl_ros.model.tool_link import last_joint
 
 PAYLOAD = "svmrl_payload"
 
@@ -17,7 +18,7 @@ def tip_of(model: ArmModel) -> tuple[Joint, Vector]:
     it. A gripper's fingers do not count as the last joint.
     """
     description = model.description
-    last = description.movable[_last_joint(model)]
+    last = description.movable[last_joint(description, model.joints)]
     poses = model.link_poses(np.zeros(len(model.joints)))
     points = [
         np.linalg.solve(poses[last.child], poses[link] @ (*point, 1.0))[:3]
@@ -53,25 +54,3 @@ class Tool:
         """Return how far it is from where it should be, in m, for each row of joint positions."""
         places = [self._model.link_positions(PAYLOAD, rows) for rows in (positions, references)]
         return np.linalg.norm(places[0] - places[1], axis=1)
-
-
-def _last_joint(model: ArmModel) -> str:
-    """Return the driven joint farthest from the base, short of the fingers.
-
-    A finger is one of several branches, and has fewer joints than lead up to it.
-    """
-    carriers = model.description.carriers()
-    above = {name: carriers.get(j.parent) for name, j in model.description.movable.items()}
-    parents = list(above.values())
-    depth: dict[str | None, int] = {None: 0}
-    height = dict.fromkeys(above, 1)
-    for name, parent in above.items():
-        depth[name] = depth[parent] + 1
-    for name, parent in reversed(above.items()):
-        if parent is not None:
-            height[parent] = max(height[parent], height[name] + 1)
-    fingers: set[str] = set()
-    for name, parent in above.items():
-        if parent in fingers or (parents.count(parent) > 1 and height[name] < depth[name]):
-            fingers.add(name)
-    return max(model.joints, key=lambda name: (name not in fingers, depth[name]))

@@ -37,6 +37,9 @@ FAR = 0.01
 STICKING_SPEED = 0.4
 # It must have stood for this many samples, which no joint does that merely turns round.
 STUCK_SAMPLES = 4
+# A joint that has not clearly answered after this share of its samples, while others have, is too
+# heavy for its dither. It may rise to its links' gain, as far as its response is surely small.
+UNANSWERED_SHARE = 0.2
 # A higher gain may add this share of the torque limit to the feedback in one turn.
 BUMP_SHARE = 0.03
 # The sensor's noise may become this share of the torque limit, RMS.
@@ -246,10 +249,15 @@ class GainTuner(Term):
         pd.schedule.set_level(joint, min(wanted, smooth * level, max(self._ceiling[joint], level)))
 
     def _factor(self, joint: int, response: Response) -> float:
-        gain = self._pd.schedule.gain[joint, joint]
-        factor = self._margin.factor(self._pd.schedule, joint, response)
+        schedule = self._pd.schedule
+        gain, most = schedule.gain[joint, joint], math.inf
         # An arm that another controller moves along our path would seem to bear any gain.
         self._answered[joint] = self._margin.clear(response)
-        factor = factor if self._answered[joint] else min(factor, 1.0)
+        if not self._answered[joint]:
+            late = self._fits[joint].samples > UNANSWERED_SHARE * self._samples
+            heavy = late and self._answered.any()
+            most = max(heavy * schedule.rigid_levels[joint] / schedule.levels[joint], 1.0)
+            response = response._replace(deviation=(1 + heavy) * response.deviation)
+        factor = min(self._margin.factor(schedule, joint, response), most)
         quiet = NOISE_SHARE * self.joints.max_torque[joint] / (gain * response.noise)
         return min(factor, max(quiet, self._margin.MAX_FALL))

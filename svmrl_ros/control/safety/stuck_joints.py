@@ -19,6 +19,9 @@ TURNING_SHARE = 0.25
 # It must have stood for this long in s, and its reference have moved on by this many counts.
 LEAST_SECONDS = 0.04
 LEAST_COUNTS = 3.0
+# A joint that has not yet moved has unknown friction. It gets this many s more, in which the torque
+# passes the bus and turns a heavy rotor by a count.
+FIRST_MOVE_SECONDS = 0.012
 
 
 class StuckJoints:
@@ -36,6 +39,7 @@ class StuckJoints:
         self._last: tuple[float, Observation, Vector, Vector, Vector, Vector] | None = None
         # `_rows` at each joint's last count, or None while all count in every step.
         self._counted: Vector | None = None
+        self._unstuck_at = 0.0
 
     def find(self, time: float, observation: Observation, added: Vector) -> int | None:
         """Take in a step, and return the joint that is stuck, if one is.
@@ -43,6 +47,14 @@ class StuckJoints:
         Args:
             added: The torque of the terms that learn or integrate.
         """
+        joint = self._suspect(time, observation, added)
+        if joint is None or self._counted is None:
+            self._unstuck_at = time
+            return None
+        moved = self._counted[-1, joint] != 0
+        return joint if moved or time - self._unstuck_at > FIRST_MOVE_SECONDS else None
+
+    def _suspect(self, time: float, observation: Observation, added: Vector) -> int | None:
         last, position = self._last, observation.state.position
         step = position - last[1].state.position if last else 0 * position
         velocity = last[1].state.velocity if last else step

@@ -17,7 +17,7 @@ class ModelTorque(Term):
 
     Attributes:
         model: The arm, or None where a controller may not use it.
-        follows_arm: Take gravity where the arm is, for a loop too soft to balance an upright link.
+        follows_arm: Evaluate it where the arm is, for gains that may be too low to balance a link.
         load: What the motors carry in the coming step, with any gravity that the driver adds.
     """
 
@@ -48,12 +48,9 @@ class ModelTorque(Term):
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
         """Evaluate the model where the arm should be while the command acts."""
+        if self.follows_arm:
+            ahead = Reference(state.position + self._lead * ahead.velocity, *ahead[1:])
         self.torque, self.load = self.torques(ahead)
-        if self.follows_arm and self.model is not None and not self._driver_adds_gravity:
-            position = state.position + self._lead * ahead.velocity
-            self.torque = (
-                self.torque + self.model.gravity(position) - self.model.gravity(ahead.position)
-            )
 
 
 class IdentifiedFriction(Term):

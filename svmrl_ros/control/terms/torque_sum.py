@@ -27,9 +27,6 @@ from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
 from svmrl_ros.model.state import JointState, Reference
 
-# Beyond this period in s, a flexible joint's tuned gain may be too low to balance its link.
-SLOW_PERIOD = 0.005
-
 
 class TorqueSum:
     """τ = PD + model + the recipe's and the user's terms, which `hold` replaces during a stop.
@@ -52,7 +49,7 @@ class TorqueSum:
         tuned = settings.pd.automatic and limits.enforced
         self.pd = ProportionalDerivative(settings.pd, joints, model, tuned)
         self.model = ModelTorque(joints, model, settings.model_use, settings.driver_adds_gravity)
-        self.model.follows_arm = tuned and joints.period > SLOW_PERIOD
+        self.model.follows_arm = tuned
         # The plant draws from (1, episode), so neither side's draws depend on the other's.
         rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0,)))
         self.context = context = TermContext(

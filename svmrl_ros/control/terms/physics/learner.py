@@ -155,9 +155,11 @@ class PhysicsLearner:
         inertia = context.model.inertia(self._ahead.position)
         # It may be a bump, a gear's twist or a glitch, so its torque is in doubt.
         unplanned = inertia.dot(columns[UNPLANNED]) + self.rotors(0.0) * columns[UNPLANNED]
-        variance = (UNPLANNED_ERROR * unplanned) ** 2 + (
-            STUCK_NOISE * context.max_torque * columns[STUCK]
-        ) ** 2
+        # Under a cap, its quick part may be a rotor that rings while its link stands still.
+        quick = np.abs(self._filters[0, :, UNPLANNED] - columns[UNPLANNED])
+        ringing = np.abs(inertia).dot((1 - context.pd.schedule.shares) * quick)
+        variance = (UNPLANNED_ERROR * unplanned) ** 2 + ringing**2
+        variance += (STUCK_NOISE * context.max_torque * columns[STUCK]) ** 2
         features, torque, before = columns[:-_COLUMNS].T, columns[SURPLUS] - unplanned, fit.mean
         self.model.update(features, torque, variance)
         weight = max(columns[WEIGHT, 0], 1e-9)

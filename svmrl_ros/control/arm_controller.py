@@ -157,6 +157,8 @@ class ArmController:
             raise CallOrderError("learn() follows command(), once for each.")
         self._learn_due = False
         if not self._measured:
+            if self.states.partly_alive(self._now):
+                self.terms.learn(Outcome(self.torque, driven=False, trusted=False))
             return
         observation = self.terms.observation
         watched = self.mode is Mode.TRACKING or self.settled

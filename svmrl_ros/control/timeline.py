@@ -1,6 +1,7 @@
 """The controller's own time, through missed states and through breaks."""
 
 import math
+from functools import partial
 
 from svmrl_ros.control.motions import MotionQueue
 from svmrl_ros.control.safety.limiter import TorqueLimiter
@@ -108,8 +109,9 @@ class Timeline:
 
     def blind_steps(self, now: float) -> int:
         """Return the periods to pass without a state: none until they are stale, or at rest."""
-        done = self._blind_steps
-        if not self._states.stale(now) or (done and self.time >= self._stopping.settled_at):
+        done, states = self._blind_steps, self._states
+        settled = done and self.time >= self._stopping.settled_at and not states.partly_alive(now)
+        if settled or not states.stale(now):
             return 0
         silence = now - self._states.heard_at
         return max(int(silence / self._period + 1e-6) - done, 0) * (silence > self._bearable_gap())
@@ -130,8 +132,8 @@ class Timeline:
         self.steps = min(steps, round(2 * self._timeout / self._period))
         self.time += self.steps * self._period
         if first:
-            self._stopping.blind(self.time, self.steps)
-        return JointState(*self._motions.route.at(self.time)[:2])
+            self._stopping.blind(self.time, self.steps, partial(self._states.completed, now=now))
+        return self._states.completed(JointState(*self._motions.route.at(self.time)[:2]), now)
 
     def begin_break(self, tracking: bool, coasting: bool = False) -> None:
         """Note that a break has begun, unless one is under way."""

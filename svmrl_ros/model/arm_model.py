@@ -111,9 +111,12 @@ class ArmModel:
             ) from None
 
     def place_other_joints(self, positions: Mapping[str, float]) -> None:
-        """Say where some of `other_joints` are. Other names and NaN are passed over."""
+        """Say where some of `other_joints` are. Other names and NaN are passed over.
+
+        A position past the URDF's limits is taken at the limit, since it may be in another unit.
+        """
         moved = {
-            name: position
+            name: self._within_range(name, position)
             for name, position in positions.items()
             if self._others.get(name, position) != position and abs(position) < 1e9
         }
@@ -235,6 +238,12 @@ class ArmModel:
         self._tree = pinocchio.buildModelFromXML(self.description.to_urdf())
         self._tree.gravity.linear = np.array([0.0, 0.0, -GRAVITY])
         self._data = self._tree.createData()
+
+    def _within_range(self, name: str, position: float) -> float:
+        joint = self.description.movable[name]
+        if joint.lower < joint.upper:
+            return min(max(position, joint.lower), joint.upper)
+        return 0.0 if joint.kind == "prismatic" else position
 
     def _place(self) -> None:
         self._rest = np.array(

@@ -64,6 +64,12 @@ def test_a_shuffled_subset_moves_its_mimic_and_leaves_the_rest_in_place():
         model.place_other_joints({"pan": float("nan")})
 
 
+def test_a_finger_that_is_reported_in_millimetres_stays_within_its_range(data):
+    model = ArmModel(real_arm("panda", data), [f"panda_joint{n}" for n in range(1, 8)])
+    model.place_other_joints({"panda_finger_joint1": 40.0})
+    assert model.other_positions == {"panda_finger_joint1": 0.04}
+
+
 def test_results_do_not_change_with_the_next_call():
     model = ArmModel(TWO_LINK)
     for call in (model.gravity, model.inertia, lambda q: model.inverse_dynamics(q, q, q)):

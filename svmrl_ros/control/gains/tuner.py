@@ -84,6 +84,8 @@ class GainTuner(Term):
         )
         self._dither, self._ceiling = np.zeros(count), np.full(count, np.finfo(float).max)
         self._strength, self._answered = np.ones(count), np.zeros(count, dtype=bool)
+        # These have never answered. One that has ceased to may be ignoring us.
+        self._unknown = ~self._answered
         # Torque, velocity and whether they count, since each joint last had its turn.
         self._signals = np.zeros((order + self._round, 3, count))
         self._ramp = BreakawayRamp(context.max_torque, self._scales)
@@ -99,6 +101,10 @@ class GainTuner(Term):
             schedule.set_level(int(joint), min(start, schedule.levels[joint]))
             self._dither[joint] = 0.0
             self.search_below(int(joint), self._ceiling[joint])
+
+    def end_breakaway(self) -> None:
+        """Stop pushing the joints that stick, and start again gently."""
+        self._ramp.reset()
 
     def keep_below(self, joint: int, ceiling: float) -> None:
         """Lower a joint's gain for good."""
@@ -215,6 +221,7 @@ class GainTuner(Term):
 
     def _search(self, joints: NDArray[np.bool_]) -> None:
         self.searching, self._active = joints, bool(joints.any())
+        self._unknown = self._unknown & ~self._answered
 
     def _add_sample(self, observation: Observation) -> None:
         sample = np.asarray(self._sum) / self._stride
@@ -239,7 +246,7 @@ class GainTuner(Term):
             self._strength[joint] = min(max(self._margin.doubt(response) / EXACT, LEAST_DITHER), 1)
             self.searching[joint] = fit.samples < self._samples
             self._search(self.searching)
-        if not self._answered[joint]:
+        if self._unknown[joint]:
             enough = self._sticking[joint] / (STICKING_SPEED * self._scales[joint])
             wanted = max(wanted, min(enough, pd.safe_levels[joint]))
         self._sticking = self._sticking * (np.arange(len(self._fits)) != joint)
@@ -255,7 +262,7 @@ class GainTuner(Term):
         self._answered[joint] = self._margin.clear(response)
         if not self._answered[joint]:
             late = self._fits[joint].samples > UNANSWERED_SHARE * self._samples
-            heavy = late and self._answered.any()
+            heavy = late and self._unknown[joint] and self._answered.any()
             most = max(heavy * schedule.rigid_levels[joint] / schedule.levels[joint], 1.0)
             response = response._replace(deviation=(1 + heavy) * response.deviation)
         factor = min(self._margin.factor(schedule, joint, response), most)

@@ -4,12 +4,14 @@ Once a process has joined, it never waits. So one that is frozen or killed holds
 """
 
 import fcntl
+import glob
 import mmap
 import os
 import secrets
 import struct
 import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,7 +117,7 @@ class Board:
     def _join(self) -> int | None:
         size = _offset(SLOTS, 0)
         try:
-            self._file = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            self._file = self._open()
             os.posix_fallocate(self._file, 0, size)
             self._memory = mmap.mmap(self._file, size)
         except OSError as error:
@@ -124,11 +126,21 @@ class Board:
         # The owner's slot comes last, since its guard may have yet to read it.
         slots = sorted(range(SLOTS), key=lambda slot: slot == self.owner % SLOTS)
         slot = next(filter(self._lock, slots), None)
-        if slot is not None and os.fstat(self._file).st_nlink:
+        if slot is not None:
             return slot
         self.close()
         time.sleep(0.01)
         return None
+
+    def _open(self) -> int:
+        """Open the file, also if it was deleted while in use, as systemd does at a logout."""
+        with suppress(FileNotFoundError):
+            return os.open(self._path, os.O_RDWR | os.O_NOFOLLOW)
+        for link in map(Path, glob.iglob("/proc/[0-9]*/fd/*")):
+            with suppress(OSError):
+                if str(link.readlink()) == f"{self._path} (deleted)":
+                    return os.open(link, os.O_RDWR)
+        return os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
     def _read_slot(self, slot: int) -> Record | None:
         # A reader that was frozen in between could find both copies torn, but not twice running.

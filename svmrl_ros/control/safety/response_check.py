@@ -184,9 +184,12 @@ class ResponseCheck:
             expected = (
                 np.maximum(direction * (0.0 if self._creep is None else self._creep), 0.0) * elapsed
             )
-            gave_way = (
-                direction * (state.position - position) - expected > GIVE_WAY_TRAVEL * model.scales
-            )
+            travel = direction * (state.position - position) / model.scales
+            gave_way = travel - expected / model.scales > GIVE_WAY_TRAVEL
+            if ((travel < -GIVE_WAY_TRAVEL) & (self._reversed != 0)).any():
+                # It comes back, so the driver may have switched to us, and would obey the drop.
+                self.end_test()
+                return False
         else:
             heavy = (
                 GIVE_WAY_SHARE * WINDOW_SECONDS * self._limit / model.inertia(position).diagonal()

@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.model.arm_model import ArmModel
@@ -32,15 +33,18 @@ ONE_JOINT_BRAKING, WHOLE_ARM_BRAKING = 125.0, 25.0
 SUDDEN_STOP = 1_000_000_000
 # A joint that starts from rest gains no more than this, in rad/s².
 MAX_ACCELERATION = 100.0
+# A joint's velocities are false once they have missed this share of its clear travel in two windows
+# running, and true again once they have matched it in this many.
+FALSE_SHARE, TRUE_WINDOWS = 0.5, 10
 # While no position repeats, the encoders' steps are looked at in one of this many states.
 COUNT_STRIDE = 16
 
 
 class SensorChecks:
-    """Notices positions that freeze and velocities that stay zero, and estimates velocities.
+    """Notices positions that freeze and velocities that are false, and estimates velocities.
 
     Attributes:
-        without_velocity: The joints that report zero although they move.
+        without_velocity: The joints whose velocities are estimated in place of false ones.
         count: The smallest step that each position has made, in rad or m.
     """
 
@@ -59,7 +63,12 @@ class SensorChecks:
         # When each position last changed, in ns, unless all did with the last state.
         self._changed_at: Vector | None = None
         self._dead_since: Vector | None = None
-        self.without_velocity = ~self._never_moved
+        self._stays_zero = ~self._never_moved
+        self.without_velocity, self._any_false = ~self._never_moved, False
+        # The window's start and its velocities, what they missed in the last, and how many windows
+        # each joint must yet match.
+        self._window: tuple[int, Vector, list[Vector]] | None = None
+        self._missed, self._probation = np.zeros((2, len(model.joints)))
 
     def remember(self, time: int, position: Vector) -> None:
         """Take in the positions at a time in ns. Call it before the other methods."""
@@ -73,7 +82,7 @@ class SensorChecks:
         """Drop the positions so far, which are too old to say how the arm moves now."""
         self._history.clear()
         self._steps.clear()
-        self._dead_since = self._changed_at = self._unseen = None
+        self._dead_since = self._changed_at = self._unseen = self._window = None
 
     def estimated_velocity(self) -> Vector:
         """Return the slope of the recent positions, which is zero after only one."""
@@ -83,10 +92,40 @@ class SensorChecks:
         return (after - before) * (1e9 / max(now - then, 1))
 
     def with_live_velocities(self, velocity: Vector) -> Vector:
-        """Return the velocities, estimated for each joint that reports zero while it moves."""
-        if 0.0 not in velocity.tolist():
-            self._never_moved[:] = self.without_velocity[:] = False
+        """Return the velocities, estimated for each joint whose own do not match its travel."""
+        self._compare_with_travel(velocity)
+        if 0.0 in velocity.tolist():
+            self._find_zeros(velocity)
+        else:
+            self._never_moved[:] = self._stays_zero[:] = False
+            if not self._any_false:
+                return velocity
+        self.without_velocity = self._stays_zero | (self._probation > 0)
+        self._any_false = bool(self.without_velocity.any())
+        if not self._any_false:
             return velocity
+        return np.where(self.without_velocity, self.estimated_velocity(), velocity)
+
+    def _compare_with_travel(self, velocity: Vector) -> None:
+        """Notice velocities that are frozen, mere noise, reversed or in another unit."""
+        now, position = self._history[-1]
+        began, start, velocities = self._window = self._window or (now, position, [])
+        velocities.append(velocity)
+        if now - began < CLEAR_WINDOW:
+            return
+        self._window = now, position, []
+        travel, claimed = position - start, np.mean(velocities, axis=0) * (now - began) * 1e-9
+        clear = CLEAR_TRAVEL * self._scales + self.count
+        allowed = np.maximum(clear, FALSE_SHARE * np.maximum(np.abs(travel), np.abs(claimed)))
+        # A position that stands still may be the false one.
+        missed = (travel - claimed) * ((np.abs(travel - claimed) > allowed) & (travel != 0))
+        matched = (missed == 0) & (np.abs(travel) > 2 * clear)
+        probation = np.maximum(self._probation - matched, 0.0)
+        self._probation = np.where(missed * self._missed > 0, TRUE_WINDOWS, probation)
+        self._missed, self._any_false = missed, self._any_false or bool(self._probation.any())
+
+    def _find_zeros(self, velocity: Vector) -> None:
+        """Notice a joint that reports exactly zero, from far less travel."""
         history, zero = self._history, velocity == 0
         (start, oldest), (_, middle), (now, newest) = (
             history[i] for i in (0, len(history) // 2, -1)
@@ -98,13 +137,8 @@ class SensorChecks:
             strayed = self._never_moved & (
                 np.abs(newest - self._first) > FIRST_TRAVEL * self._scales
             )
-            self.without_velocity |= (agreement > (CLEAR_TRAVEL / 2) ** 2) | (
-                strayed & (agreement > 0)
-            )
-        self.without_velocity &= zero
-        if not self.without_velocity.any():
-            return velocity
-        return np.where(self.without_velocity, self.estimated_velocity(), velocity)
+            self._stays_zero |= (agreement > (CLEAR_TRAVEL / 2) ** 2) | (strayed & (agreement > 0))
+        self._stays_zero &= zero
 
     def thawed(self, time: int, travel: Vector) -> bool:
         """Tell whether a position that stood still has jumped, as no joint at rest could.
@@ -132,8 +166,8 @@ class SensorChecks:
         self._changed_at = np.where(size > 0, float(time), earlier) if 0.0 in steps else None
         return jumped
 
-    def stopped_dead(self, travel: Vector) -> bool:
-        """Tell whether a position that moved at a steady pace has stayed exactly the same since.
+    def stopped_dead(self, travel: Vector) -> NDArray[np.bool_] | None:
+        """Return the joints that moved at a steady pace and have stayed exactly the same since.
 
         No friction does that. Its steps must be of several counts, or a coarse encoder would.
 
@@ -154,12 +188,14 @@ class SensorChecks:
             earlier = -np.inf if self._dead_since is None else self._dead_since
             self._dead_since = np.where(travel == 0, np.where(steady, now, earlier), -np.inf)
         steps.append((now, travel))
-        return self._dead_since is not None and now - self._dead_since.max() < SUDDEN_STOP
+        if self._dead_since is None or now - self._dead_since.max() >= SUDDEN_STOP:
+            return None
+        return now - self._dead_since < SUDDEN_STOP
 
-    def frozen(self, travel: Vector, velocity: Vector) -> bool:
-        """Tell whether a position stands still for unusually long, while its velocity is not 0."""
+    def frozen(self, travel: Vector, velocity: Vector) -> NDArray[np.bool_] | None:
+        """Return the joints that stand still for unusually long, while their velocity is not 0."""
         if (self._unseen is None and 0.0 not in travel.tolist()) or len(self._history) < 2:
-            return False
+            return None
         now, rates, same = self._history[-1][0], velocity / self._scales, travel == 0
         moving = np.abs(rates) > VELOCITY_OFFSET
         seconds = moving * min(now - self._history[-2][0], CLEAR_WINDOW) * 1e-9
@@ -170,7 +206,7 @@ class SensorChecks:
         self._unseen = (distance, duration) if same.any() else None
         frozen = (np.abs(distance) > UNSEEN_TRAVEL) & (duration > 2 * self._usual)
         self._frozen_at = now if (frozen & moving).any() else self._frozen_at
-        return bool(frozen.any()) and now - self._frozen_at < SUDDEN_STOP
+        return frozen if frozen.any() and now - self._frozen_at < SUDDEN_STOP else None
 
 
 def plausible(values: Vector) -> bool:

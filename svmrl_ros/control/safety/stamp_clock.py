@@ -1,4 +1,4 @@
-"""When each state was sampled, from stamps that jitter, step and start afresh."""
+"""When each state was sampled, from stamps that jitter, step, stick and start afresh."""
 
 from svmrl_ros.arrays import Vector
 
@@ -32,7 +32,7 @@ class StampClock:
         self._stamp: int | None = None
         self._odd: int | None = None
         self._jitter = self._confirmed = self._evidence = 0.0
-        self._count = 1
+        self._count, self._repeats, self._stuck = 1, 0, False
 
     def advance(self, stamp: int, waited: float, travel: Vector, velocity: Vector) -> bool:
         """Take in a stamp. Return False if it is repeated, or is the first of another clock.
@@ -46,9 +46,15 @@ class StampClock:
             return True
         gap, waited = stamp - self._stamp, waited * 1e9
         silent = waited > self._timeout / 2
-        if gap == 0:
+        # A repeated sample stands where it was, and a stamp that sticks does not.
+        self._repeats = self._repeats + 1 if gap == 0 else 0
+        moving = self._repeats > 1 and _jumped(travel, velocity, 0.0)
+        self._stuck = gap == 0 and (self._stuck or moving)
+        if gap == 0 and not self._stuck:
             return False
-        if self._timeout < gap < LONGEST_STALL and _jumped(
+        if self._stuck:
+            gap = round(self._period * max(round(waited / self._period), 1) - self._jitter)
+        elif self._timeout < gap < LONGEST_STALL and _jumped(
             travel, velocity, waited + 3 * self._period
         ):
             pass  # The caller has stalled, and may have no clock of its own to tell us so.

@@ -8,6 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.safety.joint_merger import JointMerger
@@ -22,6 +23,8 @@ from svmrl_ros.model.state import JointState, Measurement
 STRAY_SAMPLES = 2
 RATE_SAMPLES = 50
 RATE_TOLERANCE = 1.25
+# While some joints are frozen, the others go without feedback for no longer than this, in s.
+PARTIAL_SECONDS = 0.025
 # No ROS stamp is larger.
 MAX_SECONDS = 2**32
 
@@ -39,6 +42,14 @@ class Sample(NamedTuple):
     jumped: bool = False
 
 
+class PartialState(NamedTuple):
+    """A state in which some positions and velocities are `unknown`, and when it came."""
+
+    state: JointState
+    unknown: NDArray[np.bool_]
+    heard_at: float
+
+
 class StateStream:
     """Skips what cannot be trusted, and keeps the newest state. `now` is the caller's clock in s.
 
@@ -49,6 +60,7 @@ class StateStream:
 
     Attributes:
         latest: The newest state.
+        partial: A newer one, while some joints are frozen and others are not.
         heard_at, first_heard_at: When it came, and when the first since a restart did.
         behind: The last `take` passed over at least one state.
         skipped: How many states were skipped.
@@ -82,6 +94,7 @@ class StateStream:
         self._stamped_at = self.heard_at = self.first_heard_at = -math.inf
         self._without_velocity = STRAY_SAMPLES
         self.latest: Sample | None = None
+        self.partial: PartialState | None = None
         self._untaken, self._frozen, self._jumped = 0, False, False
         self.lag.restart()
 
@@ -157,10 +170,13 @@ class StateStream:
             if self._without_velocity <= STRAY_SAMPLES or after_silence or not plausible(velocity):
                 return self.skip("a velocity is missing or not finite")
         if self._check_sensors:
-            dead = sensors.stopped_dead(travel)
+            dead, frozen = sensors.stopped_dead(travel), sensors.frozen(travel, velocity)
             # The last commands have pushed against a false error, so they must not stay on.
-            self._frozen = sensors.frozen(travel, velocity) and not dead
-            if dead or self._frozen:
+            self._frozen = frozen is not None and dead is None
+            if dead is not None or frozen is not None:
+                if self.partial is not None or travel.any():
+                    live = JointState(position, sensors.with_live_velocities(velocity))
+                    self._accept_part(live, [m for m in (dead, frozen) if m is not None], now)
                 return self.skip("its positions froze in mid-motion, or the arm was braked")
             velocity = sensors.with_live_velocities(velocity)
         return self._accept(stamp, self._clock.time, JointState(position, velocity), now)
@@ -168,8 +184,15 @@ class StateStream:
     def _accept(self, stamp: int, time: int, state: JointState, now: float) -> None:
         self.first_heard_at = self.first_heard_at if self.latest else now
         self.latest = Sample(stamp, time, state, self._jumped)
-        self.heard_at, self.problem = now, ""
+        self.heard_at, self.problem, self.partial = now, "", None
         self._untaken += 1
+
+    def _accept_part(self, state: JointState, masks: list[NDArray[np.bool_]], now: float) -> None:
+        frozen = np.any(masks, axis=0)
+        # A velocity that still changes has a sensor of its own, and can damp its joint.
+        earlier = (self.partial.state if self.partial else state).velocity
+        unknown = np.array((frozen, frozen & (state.velocity == earlier)))
+        self.partial = PartialState(state, unknown, now)
 
     def take(self) -> Sample | None:
         """Return the newest state, unless it has been taken before."""
@@ -189,7 +212,18 @@ class StateStream:
 
     def stale(self, now: float) -> bool:
         """Tell whether no state has come for too long, or the positions are frozen."""
-        return self._frozen or now - self.heard_at > self._timeout
+        timeout = self._timeout if self.partial is None else PARTIAL_SECONDS
+        return self._frozen or now - self.heard_at > timeout
+
+    def partly_alive(self, now: float) -> bool:
+        """Tell whether states come in which only some joints are frozen."""
+        return self.partial is not None and now - self.partial.heard_at <= PARTIAL_SECONDS
+
+    def completed(self, estimate: JointState, now: float) -> JointState:
+        """Return an estimate of the stale state, with what is measured of the joints that live."""
+        if self.partial is None or not self.partly_alive(now):
+            return estimate
+        return JointState(*np.where(self.partial.unknown, estimate, self.partial.state))
 
     def as_reported(self, position: Vector) -> Vector:
         """Return a position with its continuous joints wrapped as the driver has them now."""
@@ -204,7 +238,7 @@ class StateStream:
     def notice(self) -> str:
         """What is wrong with the states that are being used, if anything."""
         names = ", ".join(compress(self._model.joints, self._sensors.without_velocity))
-        return f"the velocity of {names} stays 0 in motion, so it is estimated" if names else ""
+        return f"the velocity of {names} stays 0 or is false, so it is estimated" if names else ""
 
     @property
     def rate(self) -> float | None:

@@ -1,5 +1,7 @@
 """How each kind of stop brakes the arm, and which load it goes on carrying."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -78,8 +80,12 @@ class Stopping:
         self.from_state(time, state, self._terms.load, ours=True)
         return np.nan_to_num(self._terms.model.torque, posinf=0.0, neginf=0.0) + self._terms.load
 
-    def blind(self, time: float, steps: int) -> None:
-        """Brake without feedback an arm whose last state is this many periods old."""
+    def blind(self, time: float, steps: int, completed: Callable[[JointState], JointState]) -> None:
+        """Brake an arm whose last whole state is this many periods old.
+
+        Args:
+            completed: Adds to an estimate of the state what is still measured.
+        """
         terms, model, period = self._terms, self._model, self._terms.context.period
         state, load = terms.observation.state, terms.load
         # No joint can be seen to give way, so what came with the motion is taken for friction.
@@ -100,7 +106,7 @@ class Stopping:
             change = period * np.linalg.solve(inertia, torque - bias(position, velocity))
             after = np.clip(velocity + change, *np.outer((-2, 2), self._limits.velocity))
             position, velocity = position + period * (velocity + after) / 2, after
-        self.from_state(time, JointState(position, velocity), load)
+        self.from_state(time, completed(JointState(position, velocity)), load)
         terms.start_hold(load, 0 * load)
 
     def note_rest(self, time: float) -> None:

@@ -19,8 +19,8 @@ TURNING_SHARE = 0.25
 # It must have stood for this long in s, and its reference have moved on by this many counts.
 LEAST_SECONDS = 0.04
 LEAST_COUNTS = 3.0
-# A joint that has not yet moved has unknown friction. It gets this many s more, in which the torque
-# passes the bus and turns a heavy rotor by a count.
+# A joint that has not yet moved has unknown friction. The push on it ends, and it gets this many s
+# more, in which that passes the bus and turns a heavy rotor by a count.
 FIRST_MOVE_SECONDS = 0.012
 
 
@@ -39,7 +39,8 @@ class StuckJoints:
         self._last: tuple[float, Observation, Vector, Vector, Vector, Vector] | None = None
         # `_rows` at each joint's last count, or None while all count in every step.
         self._counted: Vector | None = None
-        self._unstuck_at = 0.0
+        # The joint whose first count is awaited, its position, and since when.
+        self._awaited: tuple[int, float, float] | None = None
 
     def find(self, time: float, observation: Observation, added: Vector) -> int | None:
         """Take in a step, and return the joint that is stuck, if one is.
@@ -47,12 +48,19 @@ class StuckJoints:
         Args:
             added: The torque of the terms that learn or integrate.
         """
-        joint = self._suspect(time, observation, added)
-        if joint is None or self._counted is None:
-            self._unstuck_at = time
-            return None
-        moved = self._counted[-1, joint] != 0
-        return joint if moved or time - self._unstuck_at > FIRST_MOVE_SECONDS else None
+        joint, position = self._suspect(time, observation, added), observation.state.position
+        if self._awaited is not None:
+            joint, place, since = self._awaited
+            if position[joint] == place and time - since < FIRST_MOVE_SECONDS:
+                return None
+            self._awaited = None
+            return joint if position[joint] == place else None
+        tuner = self._terms.tuner
+        if joint is None or self._counted is None or self._counted[-1, joint] or not tuner:
+            return joint
+        tuner.end_breakaway()
+        self._awaited = joint, position[joint], time
+        return None
 
     def _suspect(self, time: float, observation: Observation, added: Vector) -> int | None:
         last, position = self._last, observation.state.position

@@ -29,7 +29,7 @@ class SteadyLoad:
 
     def __init__(self, joints: Joints, scales: Vector) -> None:
         self._joints, self._least_band = joints, LEAST_BAND * scales
-        self._reach = np.minimum(
+        self._reach = self._longest_reach = np.minimum(
             STUCK_SHARES[0] * joints.max_learned, STUCK_SHARES[1] * joints.max_torque
         )
         self.torque: Vector
@@ -47,6 +47,10 @@ class SteadyLoad:
         else:
             self._resting = False
 
+    def limit_reach(self, torque: Vector) -> None:
+        """Push a joint that does not move with no more than this, in Nm, since that would do."""
+        self._reach = np.minimum(self._longest_reach, torque)
+
     def take(self, torque: Vector) -> Vector:
         """Add a torque, and return what of it is past the bound."""
         bound, wanted = self._joints.max_learned, self.torque + torque
@@ -55,8 +59,8 @@ class SteadyLoad:
 
     def release(self, learned: Vector) -> None:
         """Let go of as much as a model has just learned to predict."""
-        rest = self.torque - learned
-        self.torque = np.clip(rest, np.minimum(self.torque, 0.0), np.maximum(self.torque, 0.0))
+        before = self.torque
+        self.torque = np.clip(before - learned, np.minimum(before, 0.0), np.maximum(before, 0.0))
 
     def clear(self) -> None:
         """Start from zero."""
@@ -67,8 +71,8 @@ class SteadyLoad:
         error, position = observation.error, observation.state.position
         if not self._resting:
             self._resting, self._position = True, position
-            # Where each joint last moved to, and the torque that it had then.
-            self._stuck_at, self._anchor = position, self.torque
+            # Where each joint last moved to, its torque then, and when it last neared its goal.
+            self._stuck_at, self._anchor, self._proven = position, self.torque, self.torque
             self._band = self._side = self._settled_for = self._in_vain_for = 0 * error
         step, self._position = np.abs(position - self._position), position
         self._encoder_step = np.minimum(self._encoder_step, np.where(step > 0, step, np.inf))
@@ -84,10 +88,15 @@ class SteadyLoad:
         self._settled_for = (side == 0) * (self._settled_for + seconds)
 
         moved = np.abs(position - self._stuck_at) > np.maximum(2 * least, 0.1 * np.abs(error))
+        # One that moves away may carry a new load, or be moved by another controller.
+        obeyed = (side == 0) | (moved & ((position - self._stuck_at) * error > 0))
+        self._proven = np.where(obeyed, self.torque, self._proven)
         self._stuck_at = np.where(moved, position, self._stuck_at)
         self._anchor = np.where(moved, self.torque, self._anchor)
-        added = self.torque - self._anchor
-        spent = (np.abs(added) >= self._reach) | (self._in_vain_for > 0)
-        self._in_vain_for = (spent & ~moved) * (self._in_vain_for + seconds)
-        back = math.expm1(-3 * seconds / PATIENCE_SECONDS) * (self._in_vain_for > PATIENCE_SECONDS)
-        self.take(np.where(spent, back * added, (side != 0) * change))
+        added = self.torque - self._proven
+        in_vain = ((np.abs(added) >= self._reach) | (self._in_vain_for > 0)) & ~moved
+        self._in_vain_for = in_vain * (self._in_vain_for + seconds)
+        given_up = self._in_vain_for > PATIENCE_SECONDS
+        pushing = (side != 0) & (np.abs(self.torque - self._anchor) < self._reach)
+        back = math.expm1(-3 * seconds / PATIENCE_SECONDS) * added
+        self.take(np.where(given_up, back, pushing * change))

@@ -184,6 +184,23 @@ def test_a_geared_panda_whose_learned_payload_is_gone_starts_no_worse_than_a_fre
     assert error(0.0, 1, load=str(tmp_path / "model.npz")) < 1.2 * error(0.0, 1)
 
 
+def test_a_wrist_under_a_payload_is_tuned_although_its_answer_is_faint(data):
+    case = Case(str(data / "urdf" / "panda.urdf"), "rough", 500.0, 0, OURS, moves=3)
+    simulation = build(case)
+    simulation.arm.plant._plant.set_payload(1.7)
+    simulation.run_episode()
+    pd = simulation.controller.terms.pd
+    assert pd.schedule.levels[5] > 4 * pd.safe_levels[5]
+
+
+@pytest.mark.parametrize("seed", [9, 14])
+def test_a_wrist_with_much_friction_and_a_heavy_rotor_is_not_taken_for_dead(data, seed):
+    case = Case(str(data / "urdf" / "ur5_robot.urdf"), "random", 500.0, seed, OURS, moves=2)
+    simulation = build(case)
+    simulation.run_episode()
+    assert simulation.controller.reason is None
+
+
 def test_a_part_that_a_rough_panda_picks_up_or_puts_down_at_rest_is_carried():
     simulation = build(Case(PANDA, "rough", 500.0, 0, OURS, moves=3))
     simulation.task = simulation.task._replace(end=simulation.task.steps / 500)

@@ -236,6 +236,55 @@ def test_one_frozen_joint_stops_the_arm():
     assert np.abs(cell.position - start).max() < 0.15
 
 
+@pytest.mark.parametrize("velocity", ["alive", "zero"])
+def test_a_frozen_wrist_leaves_the_other_joints_their_feedback(velocity):
+    cell, motion = cruising(lambda model: FRICTION | {"payload": 2.0}, "krls_ff")
+    column, start = cell.driver.names[0].index(cell.model.joints[-1]), cell.position
+
+    def freeze(report):
+        report.position[column] = start[-1]
+        report.velocity[column] *= velocity == "alive"
+        return report
+
+    cell.distort = freeze
+    positions, _, commands = cell.run(0.9)
+    assert len(commands) > 0.95 * 0.9 / cell.period
+    cell.run(1.0)
+    assert "froze" in motion.reason.message
+    live = slice(None if velocity == "alive" else -1)
+    assert np.abs(np.vstack((positions, cell.position)) - start)[:, live].max() < 0.12
+
+
+@pytest.mark.parametrize("fault", ["frozen", "tiny", "reversed"])
+def test_false_velocities_are_noticed_and_estimated(fault):
+    cell = Cell(COBOT, {"controller": "krls_ff"}, GEARED).activate()
+    motion = cell.follow([3.0], [cell.home + 0.5])
+    cell.run(0.4)
+    reports = []
+
+    def falsify(report):
+        reports.append(report)
+        false = {"frozen": reports[0].velocity, "tiny": 1e-6 * report.velocity}
+        return report._replace(velocity=false.get(fault, -report.velocity))
+
+    cell.distort = falsify
+    cell.run(3.5)
+    assert "is false, so it is estimated" in cell.arm.states.notice
+    assert motion.done or fault == "reversed"
+    assert cell.speed < 0.05
+
+
+def test_a_stamp_that_sticks_while_the_arm_moves_disturbs_nothing():
+    cell, motion = cruising()
+    stamp = cell.stamp
+    cell.distort = lambda report: report._replace(stamp=stamp)
+    cell.run(0.5)
+    cell.distort = lambda report: report
+    cell.run(0.5)
+    assert motion.done
+    assert not cell.arm.breaks
+
+
 def frozen(cell, seconds, joint=None, velocity=0.0):
     """Repeat the positions, or one of them, for a while. Return the highest speed until later."""
     column = slice(None) if joint is None else cell.driver.names[0].index(joint)
@@ -355,7 +404,7 @@ def test_a_joint_that_sticks_while_its_neighbours_take_its_feedback_raises_no_al
     pd.torque = 20 * behind
     assert stuck.find(0.1, late, 0 * behind) is None
     pd.torque = 200 * behind
-    assert stuck.find(0.2, late, 0 * behind) == 1
+    assert [stuck.find(time, late, 0 * behind) for time in (0.2, 0.22)] == [None, 1]
 
 
 @pytest.mark.parametrize("friction", [0.02, 0.05, 0.15])

@@ -29,6 +29,15 @@ def test_the_last_claim_wins_and_a_dead_owners_record_stays(tmp_path):
     assert third.others() == []
 
 
+def test_a_board_whose_file_was_deleted_can_still_be_joined(tmp_path):
+    first = Board(tmp_path / "board")
+    first.write(record(first, 5))
+    (tmp_path / "board").unlink()
+    second = Board(tmp_path / "board")
+    assert second.alive(first.token)
+    assert second.token % SLOTS != first.token % SLOTS
+
+
 def test_a_writer_that_is_frozen_anywhere_leaves_a_whole_record(tmp_path):
     reader = Board(tmp_path / "board")
     if not (child := os.fork()):

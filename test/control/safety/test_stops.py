@@ -169,6 +169,18 @@ def test_what_is_sent_while_another_controller_moves_the_arm_is_safe_to_obey(
     assert np.abs(cell.run(0.5)[0] - switched_at).max() < 0.005
 
 
+def test_a_slight_shift_by_another_controller_leaves_no_integral_wound_up():
+    cell = Cell(IIWA, {"controller": "krls_ff"}, mismatch).activate()
+    cell.follow([1.5, 3.0], [cell.home + 0.4, cell.home])
+    cell.run(3.5)
+    before = cell.arm.terms.added_torque
+    move_by_another_controller(cell, 0.004, 1.0)
+    move_by_another_controller(cell, 0.0, 2.5)
+    assert np.abs(cell.arm.terms.added_torque - before).max() < 0.05 * cell.arm.limits.torque.max()
+    switched_at = cell.position
+    assert np.abs(cell.run(0.5)[0] - switched_at).max() < 0.05
+
+
 @pytest.mark.parametrize("waited", [0.02, 0.2, 0.26, 0.32])
 @pytest.mark.parametrize("travel", [0.06, 0.15])
 def test_a_switch_just_after_a_slow_move_throws_no_light_wrist(travel, waited):
@@ -182,7 +194,7 @@ def test_a_switch_just_after_a_slow_move_throws_no_light_wrist(travel, waited):
     assert np.abs(cell.run(0.5)[0] - switched_at).max() < 0.1
 
 
-@pytest.mark.parametrize("share", [0.2, 0.35, 0.5, 0.65, 0.8])
+@pytest.mark.parametrize("share", [0.18, 0.2, 0.35, 0.5, 0.65, 0.8])
 def test_a_switch_in_the_middle_of_another_controllers_move_only_brakes(share):
     cell = Cell(COBOT, {"controller": "krls_ff"}, GEARS).activate()
     cell.run(0.4)

@@ -20,6 +20,10 @@ SLIP, SLIP_SHARE, TURN = 1e-4, 0.5, 5e-5
 SLIGHT_FALL = 0.02
 # The push may span this many times the friction at rest: from one end to the other, and more.
 REACH = 2.5
+# At rest, a joint must answer this many times its friction, plus this share of the load on it.
+RESTING_REACH, LOAD_SHARE = 4.0, 0.5
+# A tuned gain suits the friction. The first of those must then not give it more than this in rad/s.
+RELEASE_SPEED = 0.7
 
 
 class Stiction:
@@ -41,6 +45,8 @@ class Stiction:
         self._speed_share = context.settings.feedforward.observer_speed
         self._per_rad = 1 / context.model.scales
         self._stuck_speed = STUCK_SPEED * context.model.scales
+        tuned = context.settings.pd.automatic
+        self._release_speed = (RELEASE_SPEED if tuned else math.inf) * context.model.scales
         self._reach = self._breakaway = self._damping = self._stiffness = 0 * self._per_rad
         self.reset()
 
@@ -54,6 +60,8 @@ class Stiction:
         """Take in the most that friction may be at rest, and how far it then falls, in Nm."""
         pd = self._pd
         self._reach, self._breakaway = REACH * friction, breakaway
+        resting = np.minimum(RESTING_REACH * friction, self._release_speed * pd.gain.diagonal())
+        self._load.limit_reach(resting + LOAD_SHARE * np.abs(pd.mean))
         self._stiffness = self._speed_share * pd.gain.diagonal() * pd.slope
         self._damping = pd.schedule.shares / np.linalg.inv(pd.gain).diagonal()
 

@@ -33,6 +33,8 @@ DIRECT_SHARE = 0.005
 LAG_MEMORY, MAX_LAG = 1000, 0.02
 # Its prior is worth this sum of squared accelerations, in rad²/s⁴.
 LAG_PRIOR = 10.0
+# One sample changes the torque by at most this share of its limit, since the next may refute it.
+LARGEST_STEP = 0.04
 # The kernel model is told of a sample's own noise as a share of this share of the torque limit.
 TYPICAL_REST = 0.005
 
@@ -64,7 +66,7 @@ class PhysicalFeedForward(Term):
         for piece in (self.physics, self._stiction, self._validity):
             piece.reset()
         self._load.clear()
-        self._ticks, self._was_sure = 0, False
+        self._ticks, self._was_sure, self._withheld = 0, False, 0 * self._load.torque
         # The steps since the last tick, each with its command beyond the URDF's, and our torques.
         self._steps: list[tuple[Outcome, tuple[Vector, Vector, Vector]]] = []
         self._pending_updates: deque[Callable[[], None]] = deque(maxlen=3)
@@ -81,6 +83,7 @@ class PhysicalFeedForward(Term):
             self._offset = self._pd.gain.dot(self._lag * acceleration)
             self._learned = physics.torque + self.kernel.predict(middle, physics.direction)
             self._held = self._learned + self._load.torque + self._validity.torque - self._offset
+            self._held = self._held - self._withheld
             self._stiction.prepare(velocity, physics.direction)
         self._cogging = self.ripple.predict(ahead)
         self.torque = self._prepared = self._held + self._cogging
@@ -120,14 +123,23 @@ class PhysicalFeedForward(Term):
         if self._validity.undo(outcome.steps * self.joints.period) and self._was_sure:
             # The gears still ring from the refuted torque, which would be learned again.
             outcome = outcome._replace(driven=False)
+        if observation.holding or not outcome.driven:
+            self._withheld = self._withheld / 2
         if (sample := self.physics.learn(observation, outcome, surplus - cogging)) is not None:
-            self._load.release(sample.change)
+            self._ease_in(sample.change)
             if sample.whole:
                 self._pending_updates += (
                     lambda: self._follow_lag(sample),
                     lambda: self._teach_kernel(sample),
                     lambda: self.ripple.learn(sample, self._pd.felt_torque(sample.unplanned)),
                 )
+
+    def _ease_in(self, change: Vector) -> None:
+        """Let the load give way to what a sample has taught, and withhold what would still jolt."""
+        before, step = self._load.torque, LARGEST_STEP * self.joints.max_torque
+        self._load.release(change)
+        due = self._withheld + change + self._load.torque - before
+        self._withheld = due - np.minimum(np.maximum(due, -step), step)
 
     def take_load(self, torque: Vector) -> Vector:
         """Leave the torque to the integral, if that is switched on."""

@@ -79,7 +79,9 @@ class ValidityCheck:
             return False
         inertia = self._context.model.inertia(observation.state.position) + np.diag(rotors)
         if refuted := self._urdf_is_better(inertia, deviation - self._deviation):
-            self._undoing, self.torque = UNDO_SECONDS, self._impulses[0] / -LEAST_SECONDS
+            # Friction has taken the impulse on a joint that sticks.
+            moving = np.abs(observation.state.velocity) > LEAST_SPEED * self._context.model.scales
+            self._undoing, self.torque = UNDO_SECONDS, moving * self._impulses[0] / -LEAST_SECONDS
         return refuted
 
     def _urdf_is_better(self, inertia: Matrix, gained: Vector) -> bool:

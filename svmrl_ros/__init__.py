@@ -16,6 +16,7 @@ _MODULES = {
     "kernels.lssvm": ("LsSvm",),
     "model.arm_model": ("ArmModel",),
     "model.state": ("JointState", "Measurement", "Reference"),
+    "motion.targets": ("JointTarget", "JointWindow", "PoseTarget"),
     "motion.trajectory_csv": ("read_waypoints",),
     "motion.waypoints": ("Waypoints",),
     "recording.fit.outputs": ("Fit", "fit"),

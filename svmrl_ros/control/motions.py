@@ -15,28 +15,35 @@ from svmrl_ros.model.limits import Bounds, Limits
 from svmrl_ros.model.state import JointState, Motion
 from svmrl_ros.motion.planner import Planner
 from svmrl_ros.motion.rejoin import rejoined
-from svmrl_ros.motion.route import Route
+from svmrl_ros.motion.route import Braking, Route
+from svmrl_ros.motion.stream import Message, Stream
+from svmrl_ros.motion.targets import Target
 from svmrl_ros.motion.waypoints import Waypoints
 
 # A plan in the background is for a start this far ahead, in s. If it takes longer, it is redone.
 PLANNING_LEAD_SECONDS = 0.02
 # A start further ahead than this, in s, comes from another clock than the states'.
 MAX_WAIT_SECONDS = 3600.0
+# So does that of a stream's window this far ahead, and of any motion that ended so long ago.
+MAX_SKEW_SECONDS = 1.0
 # Of more motions than this that wait to replace each other, the oldest are never planned.
 MAX_REPLACING = 10
 _REPLACED = StopReason(Cause.REPLACED, "a newer motion has replaced it")
 
 # Waypoints, a function that reads them, or a reference as a function of time.
-MotionSource = Waypoints | Callable[[], Waypoints] | Motion
+PathSource = Waypoints | Callable[[], Waypoints] | Motion
+MotionSource = PathSource | Target
 
 
 @dataclass(eq=False)
 class MotionHandle:
     """What becomes of a motion. It is running until it is done or aborted.
 
+    The targets of a stream share one handle for as long as it is running.
+
     Attributes:
         accepted: It has been planned, and is within the limits.
-        done: Its reference has reached the last point.
+        done: Its reference has reached the last point, or a stream's has come to rest.
         reason: Why it was aborted, if it was.
     """
 
@@ -53,7 +60,7 @@ class MotionHandle:
 @dataclass(eq=False)
 class _Request:
     handle: MotionHandle
-    path: MotionSource
+    path: PathSource
     start: float | None = None
     repeats: int = 1
     # The motions that came before, which end when this one starts.
@@ -83,6 +90,12 @@ class MotionQueue:
         self._queued: deque[_Request] = deque()
         self._job: _Job | None = None
         self._suspended: tuple[Route, float] | None = None
+        self._stream = Stream(model, limits)
+        # While a stream is followed or held: its handle, its unread message and its last route.
+        self._streamed: MotionHandle | None = None
+        self._message: Message | None = None
+        self._stream_route: Route | None = None
+        self._time = 0.0
         self.route: Route
         self.bounds: Bounds
 
@@ -100,6 +113,10 @@ class MotionQueue:
         self, path: MotionSource, start: float | None, repeats: int, queue: bool
     ) -> MotionHandle:
         """Take a motion that replaces the others, or else that waits for them."""
+        if isinstance(path, Target):
+            if queue or repeats > 1:
+                raise InputError("a target replaces all else at once, so it cannot wait or repeat.")
+            return self._add_target(path, start)
         request = _Request(MotionHandle(), cache(path) if callable(path) else path, start, repeats)
         if not queue:
             request.replaces = tuple(self._running())
@@ -112,9 +129,9 @@ class MotionQueue:
         """End every motion. The caller sets the route that stops the arm."""
         for handle in self._running():
             handle.reason = reason
-        self._current = self._job = self._suspended = None
-        self._replacing.clear()
-        self._queued.clear()
+        self._drop_paths()
+        self._drop_stream()
+        self._suspended = None
 
     def suspend(self, time: float) -> None:
         """Keep the place on the route, while the caller brakes the arm."""
@@ -123,13 +140,21 @@ class MotionQueue:
     def resume(self, time: float, state: JointState | None) -> bool:
         """Go back to the suspended route, unless the arm is too far from it. See `rejoined`."""
         suspended, self._suspended = self._suspended, None
+        if self._streamed is not None:
+            # The next `poll` heads for the newest target from wherever the arm has been braked.
+            return True
         route = self.route if suspended is None else rejoined(*suspended, time, state, self._limits)
         self.route = route or self.route
         return route is not None
 
     def poll(self, time: float) -> bool:
         """End, plan and start motions as they are due. Tell whether the route has changed."""
-        current = self._current
+        self._time, current = time, self._current
+        if self._streamed is not None:
+            waiting = self._job or self._replacing or (self._queued and self._streamed.done)
+            if not waiting:
+                return self._poll_stream(self._streamed, time)
+            self._brake_stream(time)
         if current is not None and time >= self.route.end:
             self._current = None
             if current.repeats > 1:
@@ -144,7 +169,54 @@ class MotionQueue:
 
     def _running(self) -> list[MotionHandle]:
         requests = self._current, self._job and self._job.request, *self._replacing, *self._queued
-        return [request.handle for request in requests if request and request.handle.running]
+        handles = self._streamed, *(request.handle for request in requests if request)
+        return [handle for handle in handles if handle and handle.running]
+
+    def _drop_paths(self) -> None:
+        self._current = self._job = None
+        self._replacing.clear()
+        self._queued.clear()
+
+    def _drop_stream(self) -> None:
+        self._streamed = self._message = self._stream_route = None
+        self._stream.forget()
+
+    def _add_target(self, target: Target, start: float | None) -> MotionHandle:
+        message = self._stream.read(target, start)
+        if message.start is not None:
+            _check_start(message.start - self._time, message.times[-1], MAX_SKEW_SECONDS)
+        handle = self._streamed
+        if handle is None or handle.done:
+            handle = MotionHandle(accepted=True)
+        for other in self._running():
+            if other is not handle:
+                other.reason = _REPLACED
+        self._drop_paths()
+        self._streamed, self._message = handle, message
+        return handle
+
+    def _poll_stream(self, handle: MotionHandle, time: float) -> bool:
+        """Pass on the newest target, and let the route end whenever the stream rests."""
+        stream = self._stream
+        if taking_over := self.route is not self._stream_route:
+            stream.start_from(time, self.route.at(time), self.bounds)
+        if self._message is not None:
+            stream.add(self._message, time)
+            self._message = None
+        handle.done |= stream.finished
+        if not taking_over and stream.moving == (self.route.end == math.inf):
+            return False
+        end = math.inf if stream.moving else time
+        self.route = self._stream_route = Route(((0.0, stream),), end)
+        return taking_over or stream.moving
+
+    def _brake_stream(self, time: float) -> None:
+        """Give the planner a route that is known ahead. The stream goes on if no path comes of it."""
+        if self.route is self._stream_route:
+            state = JointState(*self.route.at(time)[:2])
+            braking = Braking(state, self._limits.braking_time(state))
+            end = time + braking.duration if self._stream.moving else self.route.end
+            self.route = Route(((time, braking),), end)
 
     def _plan(self, request: _Request, time: float, lead: float) -> None:
         arguments = request, self.route, self.bounds, self._model.other_positions
@@ -172,11 +244,7 @@ class MotionQueue:
         else:
             duration = getattr(path, "duration", math.inf)
         if request.start is not None:
-            advice = "by the joint states' clock. In a message, a zero stamp means now."
-            if request.start + duration < time - 1.0:
-                raise InputError(f"its stamp makes it end in the past, {advice}")
-            if request.start > time + MAX_WAIT_SECONDS:
-                raise InputError(f"its stamp lies more than an hour ahead, {advice}")
+            _check_start(request.start - time, duration, MAX_WAIT_SECONDS)
             time = max(request.start, time)
         if isinstance(path, Waypoints):
             return planner.plan(path, base.at(time), time, bounds)
@@ -197,7 +265,17 @@ class MotionQueue:
         for handle in request.replaces:
             if handle.running:
                 handle.reason = _REPLACED
+        self._drop_stream()
         self._queued = deque(waiting for waiting in self._queued if waiting.handle.running)
         self.route, self._current = self.route.switched_to(route, time), request
         request.handle.accepted = True
         return True
+
+
+def _check_start(wait: float, duration: float, longest_wait: float) -> None:
+    advice = "by the joint states' clock. In a message, a zero stamp means now."
+    if wait + duration < -MAX_SKEW_SECONDS:
+        raise InputError(f"its stamp makes it end in the past, {advice}")
+    if wait > longest_wait:
+        limit = "an hour" if longest_wait == MAX_WAIT_SECONDS else f"{longest_wait:g} s"
+        raise InputError(f"its stamp lies more than {limit} ahead, {advice}")

@@ -92,6 +92,8 @@ class Stream:
         self._rest = Reference(reference.position, self._still, self._still)
         self._pieces: deque[Matrix] = deque(maxlen=_KEPT_PIECES)
         self._next_tick = self._asked = time
+        if self._solver is not None:
+            self._solver.try_again()
         self.moving, self.finished = not self._generator.resting, self._signal is None
 
     def add(self, message: Message, time: float) -> None:
@@ -105,9 +107,9 @@ class Stream:
         points = self._nearest(message, signal)
         if signal is None:
             posture = self._generator.position if self._signal is None else self._signal.newest
-            self._solver = (
-                InverseKinematics(self._model, self._bounds, posture) if message.is_pose else None
-            )
+            # An arm that was moving away from the pose needs two ramps to get any closer.
+            solving = self._model, self._bounds, posture, 3 * self._limits.ramp
+            self._solver = InverseKinematics(*solving) if message.is_pose else None
             signal = self._signal = TargetSignal(points[0])
         if len(points) == 1 and message.onward is None:
             ahead = message.times[0] + (0.0 if message.start is None else message.start - now)

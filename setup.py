@@ -51,6 +51,7 @@ setup(
         "standalone": [
             "ros-rclpy[fastrtps]",
             "ros-diagnostic-msgs",
+            "ros-geometry-msgs",
             "ros-sensor-msgs",
             "ros-std-msgs",
             "ros-std-srvs",

@@ -16,10 +16,12 @@ _MODULES = {
     "kernels.lssvm": ("LsSvm",),
     "model.arm_model": ("ArmModel",),
     "model.state": ("JointState", "Measurement", "Reference"),
+    "motion.replay": ("Replay",),
     "motion.targets": ("JointTarget", "JointWindow", "PoseTarget"),
     "motion.trajectory_csv": ("read_waypoints",),
     "motion.waypoints": ("Waypoints",),
     "recording.fit.outputs": ("Fit", "fit"),
+    "recording.replay": ("read_replay",),
     "sim.plant": ("Plant",),
     "sim.simulation": ("Episode", "Simulation"),
 }

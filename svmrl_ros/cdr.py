@@ -8,11 +8,14 @@ import struct
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.errors import InputError
-from svmrl_ros.motion.waypoints import Waypoints
+from svmrl_ros.motion.waypoints import Waypoints, column_order
 
 NANOSECONDS = 1_000_000_000
 # The encapsulation header gives the byte order. Fields are aligned relative to its end.
@@ -21,6 +24,7 @@ _BYTE_ORDERS = {b"\0\1": "<", b"\0\0": ">"}
 _OWN_HEADER = bytes((0, sys.byteorder == "little", 0, 0))
 # Enough for the publishers of one topic.
 _MAX_LAYOUTS = 6
+_FIELDS = ("positions", "velocities", "accelerations", "effort")
 
 
 class _Cursor:
@@ -177,7 +181,7 @@ class StateWriter:
 
     def write(self, stamp: int, *arrays: Vector) -> bytes:
         """Return the message with this stamp in ns, and position, velocity and effort."""
-        raw = _OWN_HEADER + struct.pack("=iI", *divmod(stamp, NANOSECONDS)) + self._texts
+        raw = _stamp_bytes(stamp) + self._texts
         for values in arrays:
             raw = _with_array(raw, values)
         return raw
@@ -186,6 +190,23 @@ class StateWriter:
 def command_bytes(torque: Vector) -> bytes:
     """Serialize a `Float64MultiArray` without a layout."""
     return _with_array(_OWN_HEADER + bytes(8), torque)
+
+
+def pose_bytes(stamp: int, frame: str, pose: Vector) -> bytes:
+    """Serialize a `PoseStamped` with a stamp in ns, a position and a quaternion."""
+    raw = _stamp_bytes(stamp) + _text_bytes(frame)
+    return raw + bytes((HEADER_BYTES - len(raw)) % 8) + pose.tobytes()
+
+
+def read_pose(raw: bytes) -> tuple[str, Sequence[float]]:
+    """Return the frame and the seven numbers of a `PoseStamped`, or raise `InputError`."""
+    cursor = _Cursor(raw)
+    cursor._time()
+    return cursor._text(), struct.unpack_from(cursor.order + "7d", raw, cursor._skip(56, 8))
+
+
+def _stamp_bytes(stamp: int) -> bytes:
+    return _OWN_HEADER + struct.pack("=iI", *divmod(stamp, NANOSECONDS))
 
 
 def _text_bytes(text: str) -> bytes:
@@ -214,9 +235,55 @@ class TrajectoryMessage(_Cursor):
         self._text()
         self._names = [self._text() for _ in range(self._count())]
         self.points = self._count()
+        self._first = self.end
+
+    def duration(self) -> float | None:
+        """Return the last point's time in s, if it is found without reading the other points."""
+        table = self._table()
+        return None if table is None else float(_seconds(table[-1:])[0])
 
     def waypoints(self, joints: Sequence[str]) -> Waypoints:
-        """Read and check the points, while other threads go on running. Call it once."""
+        """Read and check the points, while other threads go on running."""
+        table = self._table()
+        if table is None or not self._all_alike(table):
+            return self._read_each(joints)
+        order = column_order(joints, self._names)
+        positions, velocities, accelerations = (
+            table[field][:, order] if table[field].size else None for field in _FIELDS[:3]
+        )
+        assert positions is not None
+        return Waypoints(_seconds(table), positions, velocities, accelerations).checked(joints)
+
+    def _table(self) -> Any:
+        """Return the points as an array of records, if the first one's layout fits the message.
+
+        Counted from their positions, all such points are equally far apart.
+        """
+        self.end, joints = self._first, len(self._names)
+        if not (self.points and joints):
+            return None
+        arrays = [self._array() for _ in _FIELDS]
+        origin, counts = arrays[0][0], tuple(count for _, count in arrays)
+        if counts[0] != joints or not set(counts) <= {0, joints}:
+            return None
+        self._time()
+        size = self.end - origin
+        # Then come the next point's count of positions, and padding.
+        stride = (size + 4 + 7) // 8 * 8
+        if not 0 <= len(self._raw) - (origin + (self.points - 1) * stride + size) < 8:
+            return None
+        offsets = tuple(start - origin for start, _ in arrays)
+        return np.ndarray(self.points, _record(offsets, counts, size), self._raw, origin, (stride,))
+
+    def _all_alike(self, table: Any) -> bool:
+        """Tell whether each point has as many numbers of each kind as the first."""
+        counts = np.ndarray(self.points - 1, "<u4", self._raw, self.end, table.strides)
+        return bool((counts == len(self._names)).all()) and all(
+            (table[f"{field} count"] == table[field].shape[1]).all() for field in _FIELDS[1:]
+        )
+
+    def _read_each(self, joints: Sequence[str]) -> Waypoints:
+        self.end = self._first
         times, positions, velocities, accelerations = [], [], [], []
         for _ in range(self.points):
             positions.append(self._doubles())
@@ -231,3 +298,20 @@ class TrajectoryMessage(_Cursor):
     def _doubles(self) -> Sequence[float]:
         start, count = self._array()
         return self._raw[start : self.end].cast("d") if count else ()
+
+
+@lru_cache(_MAX_LAYOUTS)
+def _record(offsets: tuple[int, ...], counts: tuple[int, ...], size: int) -> np.dtype:
+    """Return the layout of a trajectory's point, from its positions on."""
+    fields: Any = {"sec": ("<i4", size - 8), "nanosec": ("<u4", size - 4)}
+    end = 0
+    for field, offset, count in zip(_FIELDS, offsets, counts, strict=True):
+        fields[field] = ("<f8", (count,)), offset
+        if end:
+            fields[f"{field} count"] = "<u4", end
+        end = offset + 8 * count
+    return np.dtype(fields)
+
+
+def _seconds(points: Any) -> Vector:
+    return (points["sec"].astype(np.int64) * NANOSECONDS + points["nanosec"]) * 1e-9

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Duration
+from geometry_msgs.msg import PoseStamped
 from hypothesis import given
 from hypothesis import strategies as st
 from rclpy.serialization import deserialize_message, serialize_message
@@ -9,7 +10,14 @@ from std_msgs.msg import Float64MultiArray
 from support.bags import joint_state
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from svmrl_ros.cdr import StateReader, StateWriter, TrajectoryMessage, command_bytes
+from svmrl_ros.cdr import (
+    StateReader,
+    StateWriter,
+    TrajectoryMessage,
+    command_bytes,
+    pose_bytes,
+    read_pose,
+)
 from svmrl_ros.errors import InputError
 
 FIELDS = ("positions", "velocities", "accelerations")
@@ -31,7 +39,7 @@ def serialized(names, tables, frame="", effort=()):
     st.integers(1, 3),
     st.integers(1, 4),
     st.text("xy", max_size=8),
-    st.sampled_from([[], [1.0]]),
+    st.sampled_from([[], [1.0], [1.0, 2.0]]),
 )
 def test_trajectories_are_what_rclpy_writes(names, fields, points, frame, effort):
     tables = np.random.default_rng(0).normal(size=(fields, points, len(names)))
@@ -40,6 +48,34 @@ def test_trajectories_are_what_rclpy_writes(names, fields, points, frame, effort
     assert message.stamp == 12_000_000_034
     assert times == pytest.approx(np.arange(points) + 0.25)
     assert np.array_equal([table for table in found if table is not None], tables[:, :, ::-1])
+
+
+@given(st.text("ab", min_size=1, max_size=8), st.integers(1, 3), st.integers(1, 4), st.booleans())
+def test_the_duration_is_found_without_reading_the_points(name, fields, points, effort):
+    raw = serialized([name], np.ones((fields, points, 1)), effort=[1.0] * effort)
+    assert TrajectoryMessage(raw).duration() == pytest.approx(points - 0.75)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"positions": [1.0, 2.0], "velocities": [1.0], "accelerations": [1.0, 2.0, 3.0]},
+        {"positions": [1.0], "velocities": [1.0, 2.0, 3.0], "accelerations": [1.0, 2.0]},
+    ],
+)
+def test_a_point_of_the_usual_size_with_other_fields_is_rejected(odd):
+    message = deserialize_message(serialized(["a", "b"], np.ones((3, 3, 2))), JointTrajectory)
+    message.points[1] = JointTrajectoryPoint(**odd)
+    with pytest.raises(InputError, match="point 1: it has 1 "):
+        TrajectoryMessage(serialize_message(message)).waypoints(["a", "b"])
+
+
+@given(st.text("abé", max_size=9))
+def test_poses_are_what_rclpy_reads_and_writes(frame):
+    message = deserialize_message(pose_bytes(12_000_000_034, frame, np.arange(7.0)), PoseStamped)
+    assert (message.header.stamp.nanosec, message.header.frame_id) == (34, frame)
+    assert (message.pose.position.y, message.pose.orientation.w) == (1, 6)
+    assert read_pose(serialize_message(message)) == (frame, tuple(range(7)))
 
 
 @pytest.mark.parametrize("length", [0, 10, 30, 60])

@@ -43,7 +43,7 @@ class MotionHandle:
 
     Attributes:
         accepted: It has been planned, and is within the limits.
-        done: Its reference has reached the last point, or a stream's has come to rest.
+        done: Its reference has reached the last point, or a stream has ended and come to rest.
         reason: Why it was aborted, if it was.
     """
 
@@ -211,7 +211,7 @@ class MotionQueue:
         return taking_over or stream.moving
 
     def _brake_stream(self, time: float) -> None:
-        """Give the planner a route that is known ahead. The stream goes on if no path comes of it."""
+        """Give the planner a route that is known ahead. After a rejection the stream goes on."""
         if self.route is self._stream_route:
             state = JointState(*self.route.at(time)[:2])
             braking = Braking(state, self._limits.braking_time(state))

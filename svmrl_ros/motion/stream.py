@@ -46,7 +46,7 @@ class Message(NamedTuple):
 
 
 class Stream:
-    """A `Motion` that is made tick by tick as it is asked for, so only the control loop may read it.
+    """A `Motion` that is made tick by tick as it is asked for, so no other thread may read it.
 
     Its time is the controller's, in s.
 
@@ -71,7 +71,7 @@ class Stream:
         if isinstance(target, JointTarget):
             return Message(False, checked_numbers("position", target.position, joints)[None])
         points = target.points.as_arrays(joints)
-        if not is_window(points):
+        if not is_window(len(points.times), points.times[-1]):
             raise InputError(
                 f"a window has at most {MAX_WINDOW_POINTS} points within {MAX_WINDOW_SECONDS} s, "
                 f"not {len(points.times):,} within {points.times[-1]:g} s. Follow it as a path."

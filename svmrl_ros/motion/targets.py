@@ -67,6 +67,6 @@ def checked_numbers(name: str, values: Sequence[float] | Vector, labels: Sequenc
     return numbers
 
 
-def is_window(points: Waypoints) -> bool:
-    """Tell whether these points are few and soon enough to be part of a stream."""
-    return len(points.times) <= MAX_WINDOW_POINTS and points.times[-1] <= MAX_WINDOW_SECONDS
+def is_window(points: int, seconds: float) -> bool:
+    """Tell whether a trajectory is short enough to be part of a stream."""
+    return points <= MAX_WINDOW_POINTS and seconds <= MAX_WINDOW_SECONDS

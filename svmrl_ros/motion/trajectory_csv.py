@@ -1,5 +1,7 @@
-"""Reading waypoints from a table."""
+"""Reading waypoints from a table, and writing them to one."""
 
+import csv
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,11 +15,30 @@ from svmrl_ros.motion.waypoints import MAX_POINTS, PointError, Waypoints
 
 MAX_MEGABYTES = 100
 _KIND = "trajectory file"
+_BAG_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", "metadata.yaml")
+
+
+def is_bag(path: Path) -> bool:
+    """Tell whether a trajectory is given as a recording, and not as a table."""
+    # Path.is_dir raises on overlong names.
+    return os.path.isdir(path) or path.name.endswith(_BAG_ENDINGS)  # noqa: PTH112
+
+
+def write_waypoints(path: Path, waypoints: Waypoints, joints: Sequence[str]) -> None:
+    """Write times and positions with all their digits."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        rows = np.column_stack((waypoints.times, waypoints.positions)).tolist()
+        csv.writer(file).writerows([["time", *joints], *rows])
 
 
 def read_waypoints(path: Path | str, joints: Sequence[str]) -> Waypoints:
     """Return the rows of a CSV file as waypoints whose time starts at 0."""
-    check_file(path := Path(path), _KIND, MAX_MEGABYTES)
+    if is_bag(path := Path(path)):
+        raise InputError(
+            f"{path}: a folder or a bag is no {_KIND}. `svmrl run`, `svmrl control` and "
+            "`read_replay` can replay a bag."
+        )
+    check_file(path, _KIND, MAX_MEGABYTES)
     with naming(path):
         if path.read_bytes().count(b"\n") > 2 * MAX_POINTS:
             raise InputError(f"it has more rows than the limit of {MAX_POINTS:,}.")

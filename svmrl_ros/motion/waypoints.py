@@ -57,7 +57,7 @@ class Waypoints:
             positions, velocities, accelerations: One row for each point. The rows of the last two
                 may all be empty.
         """
-        order = _order(joints, names)
+        order = column_order(joints, names)
         stamps = np.array(times, float)
         places = _table("positions", positions, len(stamps), order)
         speeds, accelerated = (
@@ -113,7 +113,8 @@ class Waypoints:
         return self
 
 
-def _order(joints: Sequence[str], names: Sequence[str]) -> list[int]:
+def column_order(joints: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Return where each joint is among the names, or raise `InputError` unless they match."""
     columns: dict[str, int] = {}
     for column, name in enumerate(names):
         if name not in joints:

@@ -40,7 +40,11 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     ]
     seconds = arguments.seconds / 4
     costs = [
-        (Path(case.urdf).stem, form, microseconds_a_step(case._replace(rate=COST_RATE), form, seconds))
+        (
+            Path(case.urdf).stem,
+            form,
+            microseconds_a_step(case._replace(rate=COST_RATE), form, seconds),
+        )
         for case in cases[:: len(DRIVES)]
         for form in FORMS
     ]

@@ -14,6 +14,7 @@ from svmrl_ros.cli.bringup.configuration import (
     with_full_paths,
 )
 from svmrl_ros.cli.bringup.plan import NodePlan, Plan
+from svmrl_ros.cli.bringup.replay import ReplayFile
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
 from svmrl_ros.errors import InputError
 from svmrl_ros.options import options_of, with_options
@@ -41,6 +42,8 @@ def plan_simulation(options: Mapping[str, str], launched: bool) -> Plan:
         launched: It runs under `ros2 launch`: at real speed, and without a progress bar.
     """
     simulator, controller, recorder = _settings(options, launched)
+    replay = ReplayFile(controller)
+    controller = replay.settings
     simulation = Simulation(simulator, controller)
     simulation.close()
     simulator = replace(simulation.settings, recorded=True, progress=not launched)
@@ -63,7 +66,8 @@ def plan_simulation(options: Mapping[str, str], launched: bool) -> Plan:
         NodePlan("recorder", recorder),
     )
     out = claim_folder(options.get("out"))
-    return Plan(out, SIM_NAMESPACE, nodes, controller.remappings, lockstep=not simulator.realtime)
+    plan = Plan(out, SIM_NAMESPACE, nodes, controller.remappings, lockstep=not simulator.realtime)
+    return replay.kept_with(plan)
 
 
 def _settings(

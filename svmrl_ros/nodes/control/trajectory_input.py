@@ -1,5 +1,7 @@
 """From trajectory messages to motions, and from rejected motions to notices."""
 
+import math
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -12,30 +14,44 @@ from svmrl_ros.control.motions import MotionHandle, MotionSource
 from svmrl_ros.control.safety.stop_reason import Cause
 from svmrl_ros.errors import CallOrderError, InputError
 from svmrl_ros.files import MEGABYTE
-from svmrl_ros.nodes.runtime import Inbox, reliable
+from svmrl_ros.motion.target_signal import MAX_GAP_SECONDS
+from svmrl_ros.motion.targets import is_window
+from svmrl_ros.nodes.control.mixed_inbox import MixedInbox
+from svmrl_ros.nodes.control.pose_output import PoseOutput
+from svmrl_ros.nodes.control.target_input import TargetInput
 
 MAX_MEGABYTES = 20
 
 
 class TrajectoryInput:
-    """The topic `~/joint_trajectory`.
+    """The topic `~/joint_trajectory`, and beside it those of streams and poses.
+
+    A short trajectory that closely follows another is part of a stream. Any other is planned.
 
     Args:
         notify: Is told why a trajectory was rejected, or nothing when one is accepted.
     """
 
     def __init__(self, node: Node, arm: ArmController, notify: Callable[[str], None]) -> None:
-        self._inbox = Inbox(node, JointTrajectory, "~/joint_trajectory", reliable(10), raw=True)
+        self._inbox = MixedInbox(node, JointTrajectory, "~/joint_trajectory")
+        self._targets, self._pose = TargetInput(node, arm, notify), PoseOutput(node, arm)
+        self._window_at = -math.inf
+        self._window: TrajectoryMessage | None = None
         self._arm, self._notify = arm, notify
         self._undecided: list[MotionHandle] = []
 
     def poll(self) -> None:
-        """Take a message if one has come, and tell what has become of earlier ones."""
-        if (raw := self._inbox.take()) is not None:
+        """Take the messages that have come, and tell what has become of earlier ones."""
+        for raw in self._inbox.take_all():
             try:
                 self._receive(raw)
             except (InputError, CallOrderError) as error:
                 self._notify(f"Trajectory rejected: {error}")
+        if self._window is not None:
+            self._targets.follow_window(self._window)
+            self._window = None
+        self._targets.poll()
+        self._pose.poll()
         if self._undecided and (self._undecided[0].accepted or not self._undecided[0].running):
             handle = self._undecided.pop(0)
             if handle.accepted:
@@ -51,7 +67,12 @@ class TrajectoryInput:
         if len(raw) > MAX_MEGABYTES * MEGABYTE:
             raise InputError(f"it is past the limit of {MAX_MEGABYTES} MB.")
         message = TrajectoryMessage(raw)
-        if message.points:
+        now, before, duration = time.monotonic(), self._window_at, message.duration()
+        short = duration is not None and is_window(message.points, duration)
+        self._window, self._window_at = None, now if short else -math.inf
+        if short and now - before <= MAX_GAP_SECONDS:
+            self._window = message
+        elif message.points:
             # The points are read where they are planned, since that takes long for many.
             points = partial(message.waypoints, self._arm.model.joints)
             self.follow(points, message.stamp * 1e-9 or None)

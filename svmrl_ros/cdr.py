@@ -238,7 +238,7 @@ class TrajectoryMessage(_Cursor):
         self._first = self.end
 
     def duration(self) -> float | None:
-        """Return the last point's time in s, if it is found without reading the other points."""
+        """Return the last point's time in s, on the assumption that all points are alike."""
         table = self._table()
         return None if table is None else float(_seconds(table[-1:])[0])
 
@@ -270,7 +270,7 @@ class TrajectoryMessage(_Cursor):
         size = self.end - origin
         # Then come the next point's count of positions, and padding.
         stride = (size + 4 + 7) // 8 * 8
-        if not 0 <= len(self._raw) - (origin + (self.points - 1) * stride + size) < 8:
+        if origin + (self.points - 1) * stride + size > len(self._raw):
             return None
         offsets = tuple(start - origin for start, _ in arrays)
         return np.ndarray(self.points, _record(offsets, counts, size), self._raw, origin, (stride,))

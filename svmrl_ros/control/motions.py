@@ -243,11 +243,12 @@ class MotionQueue:
             raise InputError(f"a path is Waypoints, or has a method at(time), unlike {type(path)}.")
         else:
             duration = getattr(path, "duration", math.inf)
+        late = 0.0
         if request.start is not None:
             _check_start(request.start - time, duration, MAX_WAIT_SECONDS)
-            time = max(request.start, time)
+            time, late = max(request.start, time), max(time - request.start, 0.0)
         if isinstance(path, Waypoints):
-            return planner.plan(path, base.at(time), time, bounds)
+            return planner.plan(path, base.at(time), time, bounds, late)
         return planner.join_and_stop(path, duration, base.at(time), time, bounds)
 
     def _adopt(self, job: _Job, time: float) -> bool:

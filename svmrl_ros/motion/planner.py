@@ -2,7 +2,9 @@
 
 import importlib
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,11 @@ APPROACH_SECONDS = 0.1 * 1.25 ** np.arange(32)
 # Gentle means half the velocity limit, and no quicker than to that limit in half a second.
 APPROACH_VELOCITY_SHARE = 0.5
 APPROACH_RAMP_SECONDS = 0.5
+# A path that starts within this many rad of the reference, and within this share of the velocity
+# limit, starts at once. The gap fades in at least this many s, at no more than that share again.
+BLEND_RADIANS, BLEND_SHARE, BLEND_SECONDS = 0.01, 0.1, 0.3
+# To catch up with a late path, it may also skip the points of this many s to come.
+CATCH_UP_SECONDS = 0.3
 # How far, in rad or m, a new path may carry a moving joint past where it needs to go.
 MAX_SWING = 0.02
 # Torque and the room to stop are checked on a grid. Feedback absorbs what is briefer.
@@ -36,6 +43,21 @@ class _CallersMotion:
 
     def at(self, time: float) -> Reference:
         return Reference(*(self.model.vector("the path", row) for row in self.motion.at(time)))
+
+
+@dataclass(frozen=True)
+class _Blend:
+    """A motion from `late` seconds on, plus a gap that fades."""
+
+    motion: Motion
+    late: float
+    gap: Trajectory
+
+    def at(self, time: float) -> Reference:
+        reference = self.motion.at(time + self.late)
+        if time >= self.gap.duration:
+            return reference
+        return Reference(*map(np.add, reference, self.gap.at(time)))
 
 
 class Planner:
@@ -58,11 +80,17 @@ class Planner:
         """
         importlib.import_module("scipy.interpolate")
 
-    def plan(self, waypoints: Waypoints, start: Reference, time: float, bounds: Bounds) -> Route:
+    def plan(
+        self, waypoints: Waypoints, start: Reference, time: float, bounds: Bounds, late: float = 0.0
+    ) -> Route:
         """Return the route that leaves `start` at `time` and goes through the waypoints.
 
         A first point that lies ahead in time is reached at that time, if the limits allow it.
         Otherwise the arm first moves to that point, and the path starts on arrival.
+
+        Args:
+            late: The path should have started this many s ago. What is past is skipped, if the
+                arm can be on time for the rest. Otherwise all of it runs late.
 
         Raises:
             InputError: The path passes a limit.
@@ -71,18 +99,23 @@ class Planner:
         waypoints = replace(
             waypoints, positions=waypoints.positions + turns * self.model.continuous
         )
-        if waypoints.times[0] >= MIN_INTERVAL:
-            problem = self._too_soon(waypoints, start)
-            if not problem:
-                direct = self._from_here(waypoints, start)
-                if not (problem := self._problem(direct, bounds)):
-                    return Route(((time, direct),), time + direct.duration)
-            if len(waypoints.times) == 1:
-                raise InputError(problem)
+        first = float(waypoints.times[0])
+        if first >= MIN_INTERVAL:
+            for skipped in (late, 0.0) if late else (0.0,):
+                try:
+                    return self._direct(waypoints, start, time, bounds, skipped)
+                except InputError:
+                    if len(waypoints.times) == 1 and not skipped:
+                        raise
         path = interpolate(waypoints, None, self._easing)
         if problem := self._problem(path, bounds):
             raise InputError(problem)
-        return self.join(path, path.duration, start, time, bounds)
+        if late and first < MIN_INTERVAL:
+            with suppress(InputError):
+                blended = self._blend(path, start, time, late)
+                return blended or self._direct(waypoints, start, time, bounds, late)
+        blended = self._blend(path, start, time, 0.0) if first < MIN_INTERVAL else None
+        return blended or self.join(path, path.duration, start, time, bounds)
 
     def join(
         self, motion: Motion, duration: float, start: Reference, time: float, bounds: Bounds
@@ -117,6 +150,51 @@ class Planner:
         if problem := self._problem(path, limits.position_bounds(first)):
             raise InputError(problem)
         return path
+
+    def _direct(
+        self, waypoints: Waypoints, start: Reference, time: float, bounds: Bounds, late: float
+    ) -> Route:
+        """Return the route that is on time for each point still ahead, or raise `InputError`."""
+        waypoints = self._ahead(waypoints, start, late) if late else waypoints
+        if problem := self._too_soon(waypoints, start):
+            raise InputError(problem)
+        path = self._from_here(waypoints, start)
+        if problem := self._problem(path, bounds):
+            raise InputError(problem)
+        return Route(((time, path),), time + path.duration)
+
+    def _ahead(self, waypoints: Waypoints, start: Reference, late: float) -> Waypoints:
+        """Return the points from the first that is not past, and can be reached without a jolt."""
+        times = waypoints.times - late
+        ahead = int(times.searchsorted(MIN_INTERVAL))
+        last = max(int(times.searchsorted(CATCH_UP_SECONDS)), ahead + 1)
+        seconds = times[ahead:last, None]
+        change = np.abs(
+            (waypoints.positions[ahead:last] - start.position) / seconds - start.velocity
+        )
+        # Three times an approach's acceleration, for a cubic that peaks at up to 6 times Δv/t.
+        for first in ahead + np.flatnonzero(
+            (2 * change <= seconds * self._acceleration).all(axis=1)
+        ):
+            tables = (waypoints.positions, waypoints.velocities, waypoints.accelerations)
+            rest: list[Any] = [None if table is None else table[first:] for table in tables]
+            return Waypoints(times[first:], *rest)
+        raise InputError("the arm cannot catch up with it.")
+
+    def _blend(self, path: Trajectory, start: Reference, time: float, late: float) -> Route | None:
+        """Return the route that joins a path at once, if the reference is near enough to it."""
+        limits, goal = self._limits, path.at(late)
+        still, speed = 0 * start.position, BLEND_SHARE * limits.velocity
+        gap = Reference(start.position - goal.position, start.velocity - goal.velocity, still)
+        # The path was checked without the gap, which must therefore fit into the margin.
+        near = np.minimum(BLEND_RADIANS * self.model.scales, limits.margin / 4) + _ROUNDING
+        if late > path.duration or ((abs(gap.position) > near) | (abs(gap.velocity) > speed)).any():
+            return None
+        # A quintic peaks at less than twice its mean speed.
+        seconds = max(BLEND_SECONDS, 4 * float((np.abs(gap.position) / speed).max()))
+        seconds = seconds if np.abs(gap).max() >= _ROUNDING else 0.0
+        blend = _Blend(path, late, transition(gap, Reference(still, still, still), seconds))
+        return Route(((time, blend),), time + max(path.duration - late, seconds))
 
     def _too_soon(self, waypoints: Waypoints, start: Reference) -> str:
         """Say so if the reference would have to jump to be at the first point on time.

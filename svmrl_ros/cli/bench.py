@@ -22,6 +22,7 @@ STUDIES = {
     "faults": "kills, freezes, lost states and clock steps at random, in simulated time",
     "stops": "kills, freezes and a faulty driver, with real processes on a moving arm",
     "speed": "latency over ROS, and the cost of a KRLS update",
+    "streams": "the lag, smoothness and cost of streamed joint targets and poses",
 }
 
 

@@ -84,7 +84,9 @@ class Generator:
 
     def __init__(self, limits: StreamLimits, bounds: Bounds, start: Reference) -> None:
         self._limits, (self._lower, self._upper) = limits, bounds
-        position, velocity, acceleration = start
+        position, velocity = start[:2]
+        # A path's brief peak must not be drawn out over the whole average.
+        acceleration = _clip(start.acceleration, -limits.acceleration, limits.acceleration)
         times = DELAY - TICK * np.arange(_TO_PIECE.shape[1], 0, -1)[:, None]
         self._points = position + times * velocity + (times**2 - _SPREAD) / 2 * acceleration
         self.position = self._points[-1].copy()

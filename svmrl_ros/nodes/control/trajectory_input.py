@@ -21,6 +21,8 @@ from svmrl_ros.nodes.control.pose_output import PoseOutput
 from svmrl_ros.nodes.control.target_input import TargetInput
 
 MAX_MEGABYTES = 20
+# Servo's single point lies one period ahead, which is at most this, in s.
+SERVO_SECONDS = 0.1
 
 
 class TrajectoryInput:
@@ -63,6 +65,14 @@ class TrajectoryInput:
         """Give the arm a motion, and watch whether it is accepted."""
         self._undecided.append(self._arm.follow(path, start, repeats))
 
+    def _is_servo_point(self, message: TrajectoryMessage) -> bool:
+        """Tell whether it is one point in motion just ahead, to which a path would be a jolt."""
+        if message.points != 1:
+            return False
+        point = message.waypoints(self._arm.model.joints)
+        moving = point.velocities is not None and point.velocities.any()
+        return bool(moving and point.times[0] <= SERVO_SECONDS)
+
     def _receive(self, raw: bytes) -> None:
         if len(raw) > MAX_MEGABYTES * MEGABYTE:
             raise InputError(f"it is past the limit of {MAX_MEGABYTES} MB.")
@@ -70,7 +80,7 @@ class TrajectoryInput:
         now, before, duration = time.monotonic(), self._window_at, message.duration()
         short = duration is not None and is_window(message.points, duration)
         self._window, self._window_at = None, now if short else -math.inf
-        if short and now - before <= MAX_GAP_SECONDS:
+        if short and (now - before <= MAX_GAP_SECONDS or self._is_servo_point(message)):
             self._window = message
         elif message.points:
             # The points are read where they are planned, since that takes long for many.

@@ -91,11 +91,11 @@ def header(frame):
     return header
 
 
-def window(station, position, stamp, times):
+def window(station, position, stamp, times, velocity=0.0):
     message = JointTrajectory(joint_names=station.joints)
     set_time(message.header.stamp, stamp)
     for time in times:
-        point = JointTrajectoryPoint(positions=[position] * 6, velocities=[0.0] * 6)
+        point = JointTrajectoryPoint(positions=[position] * 6, velocities=[velocity] * 6)
         set_time(point.time_from_start, round(1e9 * time))
         message.points.append(point)
     return message
@@ -117,6 +117,7 @@ def test_both_of_servos_forms_are_a_stream_from_both_kinds_of_publisher(station,
         assert station.arm.reference.position == pytest.approx(goal)
     station.deliver(sure, window(station, 0.4, 0, [1.0]))
     station.until(lambda: not station.arm.motions.running)
+    station.deliver(sure, window(station, 0.41, 0, [0.01], velocity=0.1))
     kinds = [type(path).__name__ for path in station.followed]
-    assert kinds == ["partial", "JointWindow", "JointWindow", "partial"]
+    assert kinds == ["partial", "JointWindow", "JointWindow", "partial", "JointWindow"]
     assert not any(station.notices)

@@ -26,6 +26,9 @@ DELAY = (2 + (AVERAGED_TICKS - 1) / 2) * TICK
 MIN_RAMP_SECONDS = 0.2
 # Braking plans on this share of the acceleration. Its last ticks take up to an eighth more.
 PLANNED_SHARE = 0.85
+# A geared joint's speed ripples by up to a fifth, and an arm that is too fast is stopped. So a
+# stream nears only this share of the velocity limit, with this time constant in s.
+TOP_SHARE, EASING_SECONDS = 0.85, 0.15
 # The arm's largest inertia is looked for in this many poses.
 _POSES = 32
 
@@ -48,7 +51,7 @@ class StreamLimits:
     that a stop may use and within the limit on its rate.
 
     Attributes:
-        ramp: The seconds from rest to the velocity limit.
+        ramp: The seconds in which `acceleration` gives the arm's whole velocity limit.
         stopping: A stop never takes a joint further than this many seconds at its speed would.
         slack: How far past a path's bounds such a stop may end, in rad.
     """
@@ -63,8 +66,8 @@ class StreamLimits:
         reversal = AVERAGED_TICKS * TICK / 2
         by_rate = float((momentum / limits.torque_rate).max()) / reversal
         self.ramp = max(MIN_RAMP_SECONDS, by_torque, by_rate)
-        self.velocity = limits.velocity
-        self.acceleration = self.velocity / self.ramp
+        self.velocity = TOP_SHARE * limits.velocity
+        self.acceleration = limits.velocity / self.ramp
         self.jerk = self.acceleration / reversal
         self.stopping = REACTION_SECONDS + max(MIN_BRAKING_SECONDS, self.ramp) / 2
         self.slack = limits.margin / 4
@@ -119,17 +122,21 @@ class Generator:
         distance, closing = largest(offset / limits.velocity), 1 / seconds
         if distance:
             # The speed from which the joint with the longest way could still brake at the goal.
-            braking = PLANNED_SHARE / limits.ramp
+            braking = PLANNED_SHARE / (TOP_SHARE * limits.ramp)
             lag = braking * TICK / 2
             closing = min(closing, 2 * braking / (math.sqrt(lag**2 + 2 * braking * distance) + lag))
+        speed = np.abs(before)
+        fastest = speed + TICK / EASING_SECONDS * (limits.velocity - speed)
+        share = min(largest(fastest / limits.velocity), 1.0)
         wanted, allowed = velocity + closing * offset, self._allowed_velocities()
         if allowed:
             wanted = _clip(wanted, *allowed)
-        change = wanted / max(largest(wanted / limits.velocity), 1.0) - before
+        change = wanted / max(largest(wanted / limits.velocity) / share, 1.0) - before
         most = TICK * self._acceleration
         after = before + change / max(largest(change / most), 1.0)
-        if allowed:
-            after = _clip(_clip(after, *allowed), before - most, before + most)
+        # A joint that is not the fastest eases towards its limit too.
+        after = _clip(after, -fastest, fastest)
+        after = _clip(_clip(after, *allowed) if allowed else after, before - most, before + most)
         if largest(after) > 1e-9:
             self._moving_for = len(self._points)
             self.position = self.position + TICK * after

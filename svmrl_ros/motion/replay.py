@@ -22,8 +22,6 @@ TOLERANCE = 0.01
 WIDTHS = (0.2, 0.16, 0.125, 0.1, 0.08, 0.065, 0.05)
 # This much of the rest at each end is kept, in s, so that a gentle start stays whole.
 KEPT_REST = 0.3
-# A replay uses at most this share of a limit. The spline through its points needs the remainder.
-LIMIT_SHARE = 0.9
 # The pace changes smoothly, with this standard deviation in s.
 PACE_WIDTH = 0.1
 
@@ -118,7 +116,7 @@ def _slowness(positions: Matrix, limits: StreamLimits, lower: Vector, upper: Vec
     needed = np.maximum(
         np.abs(velocity) / allowed, np.sqrt(np.abs(acceleration) / limits.acceleration)
     )
-    excess = np.maximum(needed.max(axis=1) / LIMIT_SHARE - 1, 0.0)
+    excess = np.maximum(needed.max(axis=1) - 1, 0.0)
     # Widened by as much as the filter reaches, it is nowhere smoothed to less than is needed.
     width = round(PACE_WIDTH / STEP)
     widened = maximum_filter1d(excess, 6 * width + 1)

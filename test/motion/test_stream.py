@@ -125,14 +125,14 @@ def test_a_lone_target_is_reached_on_a_straight_line_at_the_limit_and_held():
     shares = (rig.positions[:, 0] - 0.3) / 2
     assert rig.positions == pytest.approx(rig.home + shares[:, None] * way)
     assert shares.max() < 1 + 1e-9
-    assert max(row.velocity[0] for row in rig.rows) == pytest.approx(1.5)
+    assert max(row.velocity[0] for row in rig.rows) == pytest.approx(0.85 * 1.5, rel=1e-3)
 
 
 @pytest.mark.parametrize("period", [0.002, 0.02, 0.1])
 @pytest.mark.parametrize("size", [0.01, 0.1, 0.5])
 def test_a_step_in_a_stream_is_not_overshot(period, size):
     rig = Rig()
-    rig.stream_for(1.4, period, lambda time: JointTarget(rig.home + size * (time > 0.39)))
+    rig.stream_for(1.6, period, lambda time: JointTarget(rig.home + size * (time > 0.39)))
     assert rig.positions.max() == pytest.approx(0.3 + size, abs=1e-6)
 
 
@@ -142,7 +142,7 @@ def test_silence_brakes_a_stream_that_ran_away(as_pose):
     make = rig.pose if as_pose else JointTarget
     rig.stream_for(0.4, 0.01, lambda time: make(rig.home + np.eye(6)[0] * 5 * time))
     silent_from = rig.positions[-1]
-    assert max(abs(rig.rows[-1].velocity)) == pytest.approx(1.5, rel=0.02)
+    assert max(abs(rig.rows[-1].velocity)) == pytest.approx(0.85 * 1.5, rel=0.15)
     assert abs(rig.finish() - silent_from).max() < 1.5 * (0.13 + rig.allowed.ramp / 2)
 
 

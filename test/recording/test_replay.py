@@ -75,7 +75,7 @@ def test_only_what_is_too_fast_is_slowed_down(arm, tmp_path):
     lift = -1.98 + 3 * move(1, 1.5) + move(6, 4) * 0.96
     replay = read_replay(our_bag(tmp_path / "bag", messages(lift)), arm)
     position, velocity, _ = sampled(arm, replay)[:, :, 0].T
-    assert 1.2 < velocity.max() <= 1.5
+    assert 1.2 < velocity.max() <= 0.86 * 1.5
     assert velocity[position > 1.1].max() == pytest.approx(1.875 * 0.96 / 4, rel=0.03)
     assert np.abs(position).max() == pytest.approx(1.95, abs=1e-3)
     assert f"has added {replay.delay:.2g} s" in replay.summary

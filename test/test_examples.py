@@ -48,3 +48,8 @@ def test_every_public_name_exists_and_is_documented():
     for name in svmrl_ros.__all__:
         assert getattr(svmrl_ros, name).__name__ == name
         assert f"`{name}" in page
+
+
+def test_stream_poses():
+    (millimetres,) = figures("examples/stream_poses.py")
+    assert millimetres < 1

@@ -9,7 +9,6 @@ from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import (
     BRAKING_RAMP,
     BRAKING_SHARE,
-    MIN_BRAKING_SECONDS,
     REACTION_SECONDS,
     Bounds,
     Limits,
@@ -69,7 +68,8 @@ class StreamLimits:
         self.velocity = TOP_SHARE * limits.velocity
         self.acceleration = limits.velocity / self.ramp
         self.jerk = self.acceleration / reversal
-        self.stopping = REACTION_SECONDS + max(MIN_BRAKING_SECONDS, self.ramp) / 2
+        # A stop covers half of that. The rest is for a joint that is faster than its reference.
+        self.stopping = REACTION_SECONDS + self.ramp
         self.slack = limits.margin / 4
 
 

@@ -60,8 +60,10 @@ class Stream:
         self._frames = ToolFrames(model)
         self._still = np.zeros(len(model.joints))
         self._any_continuous = bool(model.continuous.any())
+        self._signal: TargetSignal | None = None
+        self._solver: InverseKinematics | None = None
         self.moving, self.finished = False, True
-        self.forget()
+        self._braking = self._silent = self._forgotten = False
 
     def read(self, target: Target, start: float | None) -> Message:
         """Check a target, or raise `InputError`. That changes nothing."""
@@ -81,10 +83,8 @@ class Stream:
         return Message(False, points.positions, points.times, start, onward)
 
     def forget(self) -> None:
-        """Take the next message for the first."""
-        self._signal: TargetSignal | None = None
-        self._solver: InverseKinematics | None = None
-        self._braking = self._silent = False
+        """Take the next message for the first. Until then, the reference can still be read."""
+        self._forgotten = True
 
     def start_from(self, time: float, reference: Reference, bounds: Bounds) -> None:
         """Carry on from a reference that was not ours."""
@@ -102,7 +102,9 @@ class Stream:
         if self.finished:
             self._next_tick, self.finished = max(self._next_tick, now), False
             self._pieces.clear()
-        self._braking = self._silent = False
+        if self._forgotten:
+            self._signal = self._solver = None
+        self._braking = self._silent = self._forgotten = False
         signal = self._signal if message.is_pose == (self._solver is not None) else None
         points = self._nearest(message, signal)
         if signal is None:

@@ -1,11 +1,23 @@
 """Streams in the whole controller: handles, learning, stops, breaks and paths between them."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from numpy.random import default_rng
 from support.arms import COBOT, wheel
 from support.driver import FIXED, Cell
 
-from svmrl_ros import CallOrderError, Cause, InputError, JointTarget, JointWindow, Mode, Waypoints
+from svmrl_ros import (
+    CallOrderError,
+    Cause,
+    InputError,
+    JointTarget,
+    JointWindow,
+    Mode,
+    PoseTarget,
+    Waypoints,
+)
 from svmrl_ros.bench.geared import OURS
 from svmrl_ros.bench.geared.runs import Case
 from svmrl_ros.bench.streams.runs import PLANNED, Run, run
@@ -68,6 +80,32 @@ def test_a_stream_goes_on_after_a_break_from_where_the_arm_is(cell):
     assert cell.log[0][1] == pytest.approx(cell.log[0][0].position, abs=0.002)
     assert largest_acceleration(cell) < 8
     assert cell.position == pytest.approx(0.5 * (cell.now - 0.05), abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_order_of_targets_paths_cancels_and_breaks_makes_the_reference_jump(seed):
+    cell, rng = Cell(wheel(0.5), FIXED, background_planning=seed % 2).activate(), default_rng(seed)
+    arm = cell.arm
+    for _ in range(150):
+        goal, action = rng.uniform(-1, 1), rng.integers(7)
+        sources = (
+            JointTarget([goal]),
+            JointWindow(Waypoints([0.0, 0.1], [[goal], [goal]])),
+            PoseTarget([0, 0, 0], [0, 0, goal, 1]),
+            Waypoints([3.0], [[goal]]),
+        )
+        if action < len(sources):
+            with suppress(InputError):
+                arm.follow(sources[action])
+        elif action == 4:
+            arm.cancel()
+        elif action == 5 and rng.random() < 0.2:
+            cell.run(0.1, deaf=True)
+            cell.run(0.3)
+        cell.run(rng.choice([0.0, 0.002, 0.05]))
+    assert arm.mode is Mode.TRACKING and arm.breaks
+    errors = [reference - state.position for state, reference, _ in cell.log]
+    assert np.abs(errors).max() < 0.03
 
 
 def test_a_long_break_ends_a_stream(cell):

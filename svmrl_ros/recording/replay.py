@@ -70,7 +70,9 @@ def _guided_times(bag: Bag, log: Log) -> list[list[float]]:
                 stamp = array.header.stamp
                 changes.append((stamp.sec * NANOSECONDS + stamp.nanosec or arrival) * 1e-9)
     changes += [math.inf] * (len(changes) % 2)
-    return np.interp(changes, np.maximum.accumulate(log.time), log.clock).reshape(-1, 2).tolist()
+    # A state without a stamp, such as a simulation's first, has its far later arrival instead.
+    stamps = np.minimum.accumulate(log.time[::-1])[::-1]
+    return np.interp(changes, stamps, log.clock).reshape(-1, 2).tolist()
 
 
 def _stretches(log: Log, guided: list[list[float]], model: ArmModel) -> list[Matrix]:

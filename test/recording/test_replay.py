@@ -25,16 +25,18 @@ def move(start, seconds):
     return share**3 * (10 - 15 * share + 6 * share**2)
 
 
-def messages(lift, spin=0 * TIMES, guided=(), names=("spin", "lift")):
+def messages(lift, spin=0 * TIMES, guided=(), names=("spin", "lift"), epoch=EPOCH):
     tremor = 0.002 * np.sin(2 * np.pi * 9 * TIMES)
     rows = np.round(np.transpose([spin + tremor, lift + tremor]) / 0.0015) * 0.0015
     stamps = EPOCH + np.round(1e9 * TIMES).astype(int)
     found = [("description", EPOCH, plain(KINDS["description"], URDF))]
     for step, (stamp, row) in enumerate(zip(stamps.tolist(), rows, strict=True)):
-        found.append(("states", stamp, joint_state(stamp, names, row)))
+        state = joint_state(stamp - EPOCH + epoch, names, row)
+        found.append(("states", stamp, state))
         if step % 60 == 0:
             guiding = any(start <= TIMES[step] < end for start, end in guided)
-            found.append(("diagnostics", stamp, status(mode="guiding" if guiding else "tracking")))
+            unstamped = status(mode="guiding" if guiding else "tracking")
+            found.append(("diagnostics", stamp, state[:12] + unstamped[12:]))
             found.append(("diagnostics", stamp, status("svmrl_guard", mode="watching")))
     return found
 
@@ -61,10 +63,11 @@ def test_rest_is_trimmed_and_tremor_does_not_reach_the_acceleration(arm, tmp_pat
     assert replay.deviation <= 0.01 and replay.delay == 0 and "whole bag" in replay.summary
 
 
-def test_only_guided_stretches_count_and_are_joined_smoothly(arm, tmp_path):
+@pytest.mark.parametrize("epoch", [0, EPOCH])
+def test_only_guided_stretches_count_and_are_joined_smoothly(arm, tmp_path, epoch):
     lift = -move(0, 1) + 0.5 * move(2, 2) + move(5, 2) + 0.3 * move(8, 1) - 2 * move(10.5, 1)
     (tmp_path / "run").mkdir()
-    our_bag(tmp_path / "run" / "bag", messages(lift, guided=[(1.5, 4.5), (7.5, 10)]))
+    our_bag(tmp_path / "run" / "bag", messages(lift, guided=[(1.5, 4.5), (7.5, 10)], epoch=epoch))
     replay = read_replay(tmp_path / "run", arm)
     table = sampled(arm, replay)[:, :, 0]
     assert table[[0, -1], 0] == pytest.approx([-1, 0.8], abs=0.004)

@@ -24,6 +24,7 @@ _MODULES = {
     "recording.replay": ("read_replay",),
     "sim.plant": ("Plant",),
     "sim.simulation": ("Episode", "Simulation"),
+    "sim.surroundings": ("Surroundings",),
 }
 __all__ = sorted(name for names in _MODULES.values() for name in names)
 

@@ -117,6 +117,16 @@ class CommandLayout(Layout):
         self.arrays = [self._array()]
 
 
+class WrenchLayout(Layout):
+    """A `WrenchStamped`."""
+
+    def __init__(self, raw: bytes) -> None:
+        super().__init__(raw)
+        self._time()
+        self._text()
+        self.arrays = [(self._skip(48, 8), 6)]
+
+
 class StateFields(NamedTuple):
     """What a controller needs of a `JointState`. The stamp is in nanoseconds."""
 
@@ -192,10 +202,10 @@ def command_bytes(torque: Vector) -> bytes:
     return _with_array(_OWN_HEADER + bytes(8), torque)
 
 
-def pose_bytes(stamp: int, frame: str, pose: Vector) -> bytes:
-    """Serialize a `PoseStamped` with a stamp in ns, a position and a quaternion."""
+def stamped_bytes(stamp: int, frame: str, numbers: Vector) -> bytes:
+    """Serialize a `PoseStamped` or a `WrenchStamped`, with a stamp in ns and all its numbers."""
     raw = _stamp_bytes(stamp) + _text_bytes(frame)
-    return raw + bytes((HEADER_BYTES - len(raw)) % 8) + pose.tobytes()
+    return raw + bytes((HEADER_BYTES - len(raw)) % 8) + numbers.tobytes()
 
 
 def read_pose(raw: bytes) -> tuple[str, Sequence[float]]:

@@ -27,13 +27,29 @@ TRAJECTORY = RecordedTopic(
 DIAGNOSTICS = RecordedTopic("diagnostics", "diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 DESCRIPTION = RecordedTopic("description", "robot_description", "std_msgs/msg/String", True)
 GUARD = RecordedTopic("guard", "svmrl_guard/engaged", "std_msgs/msg/Bool", True)
+EXTERNAL_TORQUE = RecordedTopic(
+    "external_torque", "svmrl_controller/external_torque", "sensor_msgs/msg/JointState"
+)
+EXTERNAL_WRENCH = RecordedTopic(
+    "external_wrench", "svmrl_controller/external_wrench", "geometry_msgs/msg/WrenchStamped"
+)
 
 EPISODE_STEPS = RecordedTopic("episode_steps", "svm_a2c/episode_steps", "std_msgs/msg/Int64")
 EPISODE_RETURN = RecordedTopic("episode_return", "svm_a2c/episode_return", "std_msgs/msg/Float64")
 POLICY = RecordedTopic("policy", "svm_a2c/policy", "std_msgs/msg/Int64MultiArray")
 
 TOPICS = {
-    "arm": (STATES, COMMANDS, REFERENCE, TRAJECTORY, DIAGNOSTICS, DESCRIPTION, GUARD),
+    "arm": (
+        STATES,
+        COMMANDS,
+        REFERENCE,
+        TRAJECTORY,
+        DIAGNOSTICS,
+        DESCRIPTION,
+        GUARD,
+        EXTERNAL_TORQUE,
+        EXTERNAL_WRENCH,
+    ),
     "discrete": (EPISODE_STEPS, EPISODE_RETURN, POLICY),
 }
 

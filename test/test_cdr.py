@@ -15,8 +15,8 @@ from svmrl_ros.cdr import (
     StateWriter,
     TrajectoryMessage,
     command_bytes,
-    pose_bytes,
     read_pose,
+    stamped_bytes,
 )
 from svmrl_ros.errors import InputError
 
@@ -72,7 +72,7 @@ def test_a_point_of_the_usual_size_with_other_fields_is_rejected(odd):
 
 @given(st.text("abé", max_size=9))
 def test_poses_are_what_rclpy_reads_and_writes(frame):
-    message = deserialize_message(pose_bytes(12_000_000_034, frame, np.arange(7.0)), PoseStamped)
+    message = deserialize_message(stamped_bytes(12_000_000_034, frame, np.arange(7.0)), PoseStamped)
     assert (message.header.stamp.nanosec, message.header.frame_id) == (34, frame)
     assert (message.pose.position.y, message.pose.orientation.w) == (1, 6)
     assert read_pose(serialize_message(message)) == (frame, tuple(range(7)))

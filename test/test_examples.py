@@ -50,6 +50,14 @@ def test_every_public_name_exists_and_is_documented():
         assert f"`{name}" in page
 
 
+def test_contact():
+    command = [sys.executable, ROOT / "examples" / "contact.py"]
+    stop, spring, hand = subprocess.check_output(command, text=True).splitlines()
+    assert stop.startswith("collision: about 5")
+    assert 30 < int(re.findall(r"(\d+) mm", spring)[0]) < 90
+    assert int(re.findall(r"(\d+) mm", hand)[0]) > 20
+
+
 def test_stream_poses():
     (millimetres,) = figures("examples/stream_poses.py")
     assert millimetres < 1

@@ -13,6 +13,7 @@ STUDIES = {
     "feedforward": "krls_ff on a new path, with a payload and with noisy sensors",
     "arms": "krls_ff on arms that differ from their URDF",
     "geared": "krls_ff beside a tuned observer and an adaptive controller, on geared arms",
+    "contact": "collisions, false alarms, the force estimate, impedance control and hand guiding",
     "fit": "excite and fit on simulated arms: parameters, tracking with the result, long logs",
     "logs": "fit on the public logs of three real arms, beside least squares",
     "endurance": "error, step time and memory over a long run",

@@ -1,7 +1,8 @@
 """The control step, which the nodes, the guard, the simulation and a user's script all call."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,13 @@ from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.terms.term import Outcome, TermFactory
 from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.control.timeline import Timeline
+from svmrl_ros.control.touch.collision import CollisionStop
+from svmrl_ros.control.touch.compliance import Compliance
+from svmrl_ros.control.touch.sense import Touch
 from svmrl_ros.errors import CallOrderError, InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
+from svmrl_ros.model.payload import announced
 from svmrl_ros.model.state import JointState, Measurement, Motion, Reference
 from svmrl_ros.motion.planner import Planner
 from svmrl_ros.motion.route import Route
@@ -91,6 +96,10 @@ class ArmController:
             self.states, self.terms, self._limiter, self._stopping, self.motions
         )
         self._lookahead = Lookahead(self.terms, self.motions)
+        self.touch = Touch(self.terms.context, self.limits)
+        parts = self.touch, self.limits, self.terms, self.motions
+        self.compliance = Compliance(*parts, self._limiter, self._stopping)
+        self._collision = CollisionStop(*parts, self._monitor, self._stopping)
         self._now = 0.0
         self._learn_due = self._measured = False
         if settings.load:
@@ -163,10 +172,14 @@ class ArmController:
         observation = self.terms.observation
         watched = self.mode is Mode.TRACKING or self.settled
         driven, fault = self._monitor.judge(self.time, observation, self._limiter, watched)
-        if fault is None:
+        felt = self.touch.follow(self.time, observation.state.position, self.torque)
+        if (fault := self._collision.follow(self.time, fault)) is None:
             steps, trusted = self.timeline.steps, self._monitor.trusted
-            self.terms.learn(Outcome(self.torque, driven, hurried, steps, trusted))
+            touched = self.touch.new_contact
+            self.terms.learn(Outcome(self.torque, driven, hurried, steps, trusted, touched))
             self._stopping.note_rest(self.time)
+            if felt and self.mode is Mode.TRACKING and not self.guiding:
+                self._collision.look(self.time, learning=driven and not hurried)
         else:
             self._fail(fault, observation.state)
         if self.timeline.coasting:
@@ -202,6 +215,7 @@ class ArmController:
         self.motions.abort(StopReason(Cause.CANCELLED, "the controller was activated anew"))
         self.mode, self.reason = Mode.TRACKING, None
         self.timeline.forget_break()
+        self._collision.forget()
 
     def follow(
         self, path: MotionSource, start: float | None = None, repeats: int = 1, queue: bool = False
@@ -220,6 +234,8 @@ class ArmController:
         if not self.active:
             because = f" ({self.reason})" if self.reason else ""
             raise CallOrderError(f"the controller is {self.mode.value}{because}. Activate it.")
+        if self.guiding:
+            raise CallOrderError("the arm is being guided by hand. End that first.")
         if repeats < 1 or not math.isfinite(start or 0.0):
             raise InputError(
                 f"repeats must be at least 1 and start a time, not {repeats} and {start}."
@@ -236,7 +252,45 @@ class ArmController:
     def cancel(self) -> None:
         """Abort every motion and brake. It goes on tracking, so it takes new ones."""
         self.motions.abort(StopReason(Cause.CANCELLED, "the motion was cancelled"))
-        if self.mode is Mode.TRACKING:
+        if self.mode is not Mode.TRACKING or self._collision.undecided:
+            return
+        if self.terms.soft:
+            self._stopping.reference_alone(self.time)
+        else:
+            self._stopping.from_reference(self.time)
+
+    def set_impedance(self, **settings: Any) -> None:
+        """Change settings of the group `impedance`, as in `set_impedance(mode="tool")`."""
+        changes = dotted({"impedance": settings})
+        given = replace(self.settings, impedance=self.compliance.settings).updated(changes)
+        self.compliance.choose(given.impedance)
+
+    def set_payload(
+        self,
+        mass: float,
+        centre: Sequence[float] = (0.0,) * 3,
+        inertia: Sequence[float] = (0.0,) * 6,
+    ) -> None:
+        """Announce a part in kg, before it is picked up, and 0 before it is put down.
+
+        Args:
+            centre: Of its mass, in the tool's frame in m.
+            inertia: Ixx, Ixy, Ixz, Iyy, Iyz and Izz about that centre, in kg m².
+        """
+        self.touch.require("payload")
+        payload = announced(self.model, mass, centre, inertia)
+        self.terms.announce(payload)
+        self.touch.announce(payload)
+
+    def guide(self, on: bool = True) -> None:
+        """Let an arm that stands still be guided by hand, or hold it where it has been put."""
+        if on and not self.guiding:
+            if self.mode is not Mode.TRACKING:
+                raise CallOrderError(f"the controller is {self.mode.value}. Activate it.")
+            if self.motions.running or not self.settled or self._collision.undecided:
+                raise CallOrderError("the arm must stand still. Wait for it, or cancel its motion.")
+            self.compliance.start_guiding()
+        elif self.guiding and not on:
             self._stopping.from_reference(self.time)
 
     def stop(self, reason: StopReason = _REQUESTED) -> None:
@@ -315,13 +369,28 @@ class ArmController:
         return self.time >= self._stopping.settled_at
 
     @property
+    def guiding(self) -> bool:
+        """Whether the arm floats, to be guided by hand."""
+        return self.mode is Mode.TRACKING and self.compliance.guiding
+
+    @property
+    def external_torque(self) -> Vector:
+        """What the world puts on the joints, in Nm. An announced payload does not count."""
+        return self.touch.estimate.torque
+
+    @property
+    def external_wrench(self) -> Vector:
+        """That as a force in N and a moment in Nm at the tool, along the root link's axes."""
+        return self.touch.wrench()
+
+    @property
     def oscillation(self) -> str:
         """Which joints have oscillated and at what frequency, if any. Their gains are now lower."""
         return self._monitor.oscillation.notice
 
     def checkpoint(self) -> Checkpoint:
         """Return a copy of all that has been learned."""
-        arrays = self.terms.export_state()
+        arrays = self.terms.export_state() | self.touch.export_state()
         return Checkpoint(self.settings.controller, self.model.joints, self.episodes, arrays)
 
     def save(self, path: str | Path) -> None:
@@ -332,6 +401,7 @@ class ArmController:
         checkpoint = load_checkpoint(path, self.settings.controller, self.model.joints)
         try:
             self.terms.restore_state(checkpoint.arrays)
+            self.touch.restore_state(checkpoint.arrays, not self.settings.driver_adds_gravity)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         self.episodes = checkpoint.episodes
@@ -352,6 +422,7 @@ class ArmController:
         else:
             self.timeline.start(sample)
         self._place_other_joints()
+        self.touch.restart()
         if acting is not None:
             if load is None:
                 load = acting - self.terms.model.predict(*sample.state, 0 * acting)
@@ -364,6 +435,7 @@ class ArmController:
         self.states.put_back()
 
     def _begin_break(self, reason: StopReason | None = None) -> None:
+        self.touch.restart()
         self.timeline.begin_break(self.mode is Mode.TRACKING)
         if self.mode is Mode.TRACKING:
             why = self.states.problem and f"the last was skipped because {self.states.problem}"
@@ -385,7 +457,13 @@ class ArmController:
 
     def _fail(self, fault: StopReason, state: JointState) -> None:
         """Brake from where the arm is, since it is no longer where the reference is."""
+        if fault.cause is Cause.COLLISION:
+            self._halt(fault)
+            return
+        if self._collision.retreating and fault.cause in IGNORED:
+            self.reason = None
         self.terms.roll_back()
+        self.touch.estimate.free.drop_recent()
         if self.mode is Mode.TRACKING and self.motions.running and self._monitor.coasting:
             self.timeline.begin_break(tracking=True, coasting=True)
             self.mode, self.reason = Mode.HOLDING, fault
@@ -404,6 +482,11 @@ class ArmController:
         self.timeline.resumable = self.timeline.coasting = False
 
     def _poll_motions(self) -> None:
+        if self._collision.undecided:
+            return
+        if fault := self.compliance.follow(self.time, self.settled or self.motions.running):
+            self._halt(fault)
+            return
         if self.motions.poll(self.time):
             self._stopping.note_departure()
             if self.terms.hold.active:

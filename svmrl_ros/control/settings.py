@@ -7,6 +7,7 @@ from svmrl_ros.control.terms.action.settings import ActionSettings
 from svmrl_ros.control.terms.feedback import PdSettings
 from svmrl_ros.control.terms.feedforward.settings import FeedForwardSettings
 from svmrl_ros.control.terms.supervisor import SupervisorSettings
+from svmrl_ros.control.touch.settings import ImpedanceSettings
 from svmrl_ros.files import TWO_LINK_URDF
 from svmrl_ros.model.arm_model import ArmModel, joint_names
 from svmrl_ros.model.limits import LimitSettings
@@ -72,6 +73,7 @@ class ControlSettings(Settings):
         False, "The driver compensates gravity itself.", option=("fit",)
     )
     pd: PdSettings = group(PdSettings)
+    impedance: ImpedanceSettings = group(ImpedanceSettings)
     observer_bandwidth: float = setting(
         10.0,
         "g of the controllers observer and adaptive.",
@@ -152,7 +154,7 @@ class ControllerSettings(LoopSettings):
     )
     trajectory: str = setting(
         "",
-        "A CSV file to follow after the first activation.",
+        "A CSV file or a bag to follow after the first activation.",
         is_file=True,
         option=("run", "control"),
     )

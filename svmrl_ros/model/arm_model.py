@@ -234,6 +234,30 @@ class ArmModel:
         pose = pinocchio.updateFramePlacement(self._tree, self._data, frame).copy()
         return pose, jacobian.dot(self.coupling) if self._coupled else jacobian
 
+    def joint_motions(self, position: Vector) -> tuple[list[pinocchio.SE3], Matrix]:
+        """Return the poses of `tree_joints`, and each one's twist at the root's origin, as columns.
+
+        The poses change with the next call of any method.
+        """
+        twists = pinocchio.computeJointJacobians(
+            self._tree, self._data, self.tree_position(position)
+        )
+        return list(self._data.oMi)[1:], twists.reshape(6, -1)
+
+    def supports(self) -> Matrix:
+        """Return a row for each of `tree_joints`, with 1 for each of them that moves its body."""
+        bodies = range(1, len(self.tree_joints) + 1)
+        return np.array(
+            [[float(j in self._tree.supports[body]) for j in bodies] for body in bodies]
+        )
+
+    def fixed_body(self, link: str, inertia: pinocchio.Inertia) -> Vector:
+        """Return what a body, given in a link's frame, adds to the inertial parameters."""
+        frame = self._tree.frames[self._tree.getFrameId(link, pinocchio.FrameType.BODY)]
+        parameters = np.zeros((len(self.tree_joints), 10))
+        parameters[frame.parentJoint - 1] = frame.placement.act(inertia).toDynamicParameters()
+        return parameters.ravel()
+
     def _build_tree(self) -> None:
         self._tree = pinocchio.buildModelFromXML(self.description.to_urdf())
         self._tree.gravity.linear = np.array([0.0, 0.0, -GRAVITY])

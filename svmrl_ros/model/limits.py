@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Vector
-from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.arm_model import GRAVITY, ArmModel
+from svmrl_ros.model.payload import reach_of
 from svmrl_ros.model.state import JointState, per_joint
 from svmrl_ros.settings import SettingError, Settings, setting
 
@@ -21,6 +22,9 @@ SLOW_METRES = 0.1
 FULL_TORQUE_SECONDS = 0.025
 ERROR_RADIANS = 0.3
 ERROR_METRES = 0.05
+FORCE_NEWTONS = 50.0
+# A small arm's force limit is these shares of what it presses with at full reach, or of its weight.
+STRENGTH_SHARE, WEIGHT_SHARE = 0.7, 0.5
 # Typical friction, as a share of the torque limit.
 FRICTION_SHARE = 0.015
 MIN_BRAKING_SECONDS = 0.1
@@ -69,6 +73,13 @@ class LimitSettings(Settings):
         "The largest tracking error. By default 0.3 rad (0.05 m), and up to 0.6 on a light wrist.",
         unit="rad",
         above=0.0,
+    )
+    force: float = setting(
+        0.0,
+        "A contact of this force stops the arm. 0: 50 N, or less on a small arm.",
+        unit="N",
+        minimum=0.0,
+        maximum=1e6,
     )
     learned_share: float = setting(
         0.0,
@@ -123,7 +134,14 @@ class Limits:
                 "limits.upper, or correct <limit lower=... upper=...> in the URDF.",
             )
         self.margin = np.minimum(settings.position_margin, (self.upper - self.lower) / 10)
+        self.force = settings.force or self._default_force(model)
         self._model = model
+
+    def _default_force(self, model: ArmModel) -> float:
+        """Allow less on an arm that is too weak or too light to press with the usual force."""
+        strength = (self.torque / np.where(model.prismatic, 1.0, reach_of(model))).max()
+        weight = GRAVITY * model.inertial_parameters()[:, 0].sum()
+        return float(min(FORCE_NEWTONS, STRENGTH_SHARE * strength, WEIGHT_SHARE * weight))
 
     def _default_share(self, model: ArmModel) -> Vector:
         """Allow more on a weak wrist, much of whose torque a rated payload takes."""
@@ -141,7 +159,7 @@ class Limits:
     def _names(self, chosen: NDArray[np.bool_]) -> str:
         return ", ".join(compress(self.joints, chosen))
 
-    def braking_time(self, state: JointState) -> float:
+    def braking_time(self, state: JointState, least: float = MIN_BRAKING_SECONDS) -> float:
         """Return the seconds that a smooth stop takes.
 
         With p = M(q)q̇, a stop of T seconds whose ramps take rT peaks at a torque of |p|/(1 − r)T.
@@ -150,7 +168,7 @@ class Limits:
         size = np.abs(momentum) / (BRAKING_SHARE * (1 - BRAKING_RAMP))
         by_torque = max((size / self.torque).tolist())
         by_rate = math.sqrt(max((size / self.torque_rate).tolist()) / BRAKING_RAMP)
-        return max(MIN_BRAKING_SECONDS, by_torque, by_rate)
+        return max(least, by_torque, by_rate)
 
     def stopping_place(self, state: JointState) -> Vector:
         """Return where the arm would come to rest if it were told to stop now."""

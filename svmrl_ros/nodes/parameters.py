@@ -7,6 +7,7 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
 from svmrl_ros.nodes.rclpy_internals import parameter_overrides
 from svmrl_ros.parameter_files import node_values
@@ -28,24 +29,35 @@ def read_settings(node: Node, defaults: SettingsT) -> SettingsT:
             single.add(argument.partition(":=")[0].rpartition(":")[2])
     for name, parameter in parameter_overrides(node).items():
         if name in single or name not in values:
-            value = parameter.value
-            values[name] = (
-                value if isinstance(value, bool | int | float | str) else list(value or ())
-            )
+            values[name] = plain_value(parameter)
     for name in list(values):
         if node.has_parameter(name) or name.startswith("qos_overrides."):
             del values[name]
     return defaults.updated(values)
 
 
-def declare_settings(node: Node, settings: Settings, writable: bool = False) -> None:
-    """Show the settings as parameters with their units and ranges, read-only unless `writable`."""
+def plain_value(parameter: Parameter) -> Any:
+    """Return a parameter's value as a setting takes it."""
+    value = parameter.value
+    return value if isinstance(value, bool | int | float | str) else list(value or ())
+
+
+def declare_settings(
+    node: Node, settings: Settings, writable: bool = False, changeable: tuple[str, ...] = ()
+) -> None:
+    """Show the settings as parameters with their units and ranges, read-only unless `writable`.
+
+    Args:
+        changeable: The groups that are writable all the same, with values of any type. The node
+            checks those itself, so that 500 will do for [500.0].
+    """
     for name, value, rule in settings.declared():
+        checked_by_node = name.startswith(changeable)
         descriptor = ParameterDescriptor(
             description=rule.description + (f" In {rule.unit}." if rule.unit else ""),
             additional_constraints=rule.allowed,
-            read_only=rule.per_run or not writable,
-            dynamic_typing=value == (),
+            read_only=rule.per_run or not (writable or checked_by_node),
+            dynamic_typing=value == () or checked_by_node,
         )
         plain = (list(value) or None) if isinstance(value, tuple) else value
         node.declare_parameter(name, plain, descriptor, ignore_override=True)

@@ -26,7 +26,15 @@ from svmrl_ros.recording.run_folder import CONFIG_NAME, claim_folder
 from svmrl_ros.recording.run_record import RunRecord
 from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.signals import Signals
-from svmrl_ros.topics import COMMANDS, REFERENCE, STATES, TOPICS, RecordedTopic
+from svmrl_ros.topics import (
+    COMMANDS,
+    EXTERNAL_TORQUE,
+    EXTERNAL_WRENCH,
+    REFERENCE,
+    STATES,
+    TOPICS,
+    RecordedTopic,
+)
 
 NAME = "recorder"
 # A kill loses one period of messages, plus the time for which the recorder was kept waiting.
@@ -119,7 +127,7 @@ def _qos(topic: RecordedTopic, settings: RecorderSettings) -> QoSProfile:
     if settings.lockstep or settings.task == "discrete":
         # When this queue is full, the publishers wait.
         return KEEP_ALL
-    if topic in (STATES, COMMANDS, REFERENCE):
+    if topic in (STATES, COMMANDS, REFERENCE, EXTERNAL_TORQUE, EXTERNAL_WRENCH):
         # It matches any publisher, and asks nothing of a control loop.
         return best_effort(_DEPTH)
     return reliable(100)

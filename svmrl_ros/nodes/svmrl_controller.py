@@ -11,6 +11,7 @@ from svmrl_ros.nodes.control.free_running import FreeRunning
 from svmrl_ros.nodes.control.lifecycle import ControllerNode
 from svmrl_ros.nodes.control.lockstep import Lockstep
 from svmrl_ros.nodes.control.session import Session
+from svmrl_ros.nodes.control.touch_interface import IMPEDANCE
 from svmrl_ros.nodes.parameters import declare_settings, read_settings
 from svmrl_ros.nodes.runtime import LATCHED, Callbacks, Inbox, run_node
 from svmrl_ros.signals import Signals
@@ -37,7 +38,7 @@ def _work(node: ControllerNode, signals: Signals) -> int:
         if not description:
             return 0
     model = settings.build_model(description)
-    declare_settings(node, replace(settings, joints=model.joints))
+    declare_settings(node, replace(settings, joints=model.joints), changeable=(IMPEDANCE,))
     lockstep = settings.simulation == "lockstep"
     arm = ArmController(settings, model, background_planning=not lockstep)
     session = Session(node, arm, signals, callbacks)

@@ -14,8 +14,9 @@ from svmrl_ros.model.state import JointState
 from svmrl_ros.settings import SettingError
 from svmrl_ros.sim.delay import CommandDelay
 from svmrl_ros.sim.imperfections import Imperfections
-from svmrl_ros.sim.plant import Plant, PlantFactory
+from svmrl_ros.sim.plant import GearedPlant, Plant, PlantFactory
 from svmrl_ros.sim.scenarios import SCENARIOS
+from svmrl_ros.sim.surroundings import Surroundings
 
 # Each plant's class, which is imported only when it is chosen.
 PLANTS = {
@@ -26,6 +27,7 @@ PLANTS = {
 
 # Noise is drawn for this many steps at once, which is several times quicker.
 _BLOCK = 250
+_NO_FORCE = np.zeros(3)
 
 
 class ImperfectPlant:
@@ -40,8 +42,10 @@ class ImperfectPlant:
 
     Attributes:
         true_model: The arm that moves, without its payload.
+        part: A further payload in kg, which may be changed at any time.
         true_state: The state before the sensors.
         applied_torque: What the motors gave during the last step, in Nm.
+        contact_force: What `surroundings` put on the arm in that step, in N.
     """
 
     def __init__(
@@ -53,10 +57,12 @@ class ImperfectPlant:
         period: float,
         gui: bool = False,
     ) -> None:
-        self._nominal, self._settings, self._period = nominal, settings, period
+        self._nominal, self.settings, self._period = nominal, settings, period
         self.true_model = _true_model(nominal, true_urdf, settings)
         self._plant = _plant(kind, self.true_model, settings, period, gui)
-        self._payload = 0.0
+        self._geared = self._plant if isinstance(self._plant, GearedPlant) else None
+        self._payload = self.part = 0.0
+        self.surroundings = Surroundings()
         self._delay = CommandDelay(settings.command_delay, settings.delay_jitter, period)
         self._torque_constants = 1 + settings.per_joint("torque_constant_error", nominal.joints)
         self._cogging = settings.per_joint("cogging", nominal.joints)
@@ -70,16 +76,31 @@ class ImperfectPlant:
         rest = np.zeros(len(nominal.joints))
         self.reset(JointState(rest, rest), np.random.default_rng(0))
 
+    @property
+    def link_state(self) -> JointState:
+        """The true state of the links, which a gear's twist sets apart from `true_state`."""
+        return self._geared.link_state() if self._geared else self.true_state
+
+    @property
+    def surroundings(self) -> Surroundings:
+        """What touches the arm. It may be replaced at any time."""
+        return self._surroundings
+
+    @surroundings.setter
+    def surroundings(self, surroundings: Surroundings) -> None:
+        self._touched_link = surroundings.touched_link(self.true_model)
+        self._surroundings = surroundings
+
     def reset(
         self, state: JointState, rng: np.random.Generator, scenario: str = "nominal"
     ) -> JointState:
         """Start an episode in this state, and return it as measured."""
         self._rng, self._scenario, self._steps = rng, SCENARIOS[scenario], 0
         self.true_state = self._plant.reset(state, rng)
-        self.applied_torque = np.zeros(len(state.position))
+        self.applied_torque, self.contact_force = np.zeros(len(state.position)), _NO_FORCE
         # Until the first command arrives, the motors are still holding the arm.
         self._motor = self.true_model.gravity(self.true_state.position) / self._torque_constants
-        if self._settings.gravity_compensation:
+        if self.settings.gravity_compensation:
             self._motor = self._motor - self._nominal.gravity(self.true_state.position)
         self._delay.reset(self._motor, rng)
         self._sensed: JointState | None = None
@@ -88,10 +109,10 @@ class ImperfectPlant:
 
     def step(self, command: Vector) -> JointState:
         """Send a command in Nm, let one period pass, and return the state as measured."""
-        settings = self._settings
+        settings = self.settings
         payload, disturbance = self._scenario.at(self._steps * self._period)
-        if payload + settings.payload != self._payload:
-            self._payload = payload + settings.payload
+        if payload + settings.payload + self.part != self._payload:
+            self._payload = payload + settings.payload + self.part
             self._plant.set_payload(self._payload)
 
         torque = np.array(command, float)
@@ -113,7 +134,7 @@ class ImperfectPlant:
             torque = self._torque_constants * torque + self._cogging * np.sin(angle)
 
         self.applied_torque = torque
-        self.true_state = self._plant.step(torque)
+        self.true_state = self._move(torque)
         self._steps += 1
         row = self._steps % _BLOCK
         if row == 0:
@@ -124,8 +145,19 @@ class ImperfectPlant:
         """Free the simulator."""
         self._plant.close()
 
+    def _move(self, torque: Vector) -> JointState:
+        plant, self.contact_force = self._plant, _NO_FORCE
+        if not self._surroundings.acts(self._steps * self._period):
+            return plant.step(torque)
+        self.contact_force, external = self._surroundings.force(
+            self.true_model, self._touched_link, self.link_state, self._period
+        )
+        return (
+            self._geared.step(torque, external) if self._geared else plant.step(torque + external)
+        )
+
     def _draw_noise(self) -> None:
-        settings, shape = self._settings, (_BLOCK, len(self._nominal.joints))
+        settings, shape = self.settings, (_BLOCK, len(self._nominal.joints))
         # All three are drawn even when off, so that one kind of noise never changes another.
         signs = self._rng.choice((-1.0, 0.0, 0.0, 0.0, 0.0, 1.0), shape)
         self._torque_factors = 1 + settings.torque_noise * signs
@@ -133,7 +165,7 @@ class ImperfectPlant:
         self._velocity_noise = self._rng.normal(0.0, settings.velocity_noise, shape)
 
     def _measured(self, row: int) -> JointState:
-        settings = self._settings
+        settings = self.settings
         position, velocity = self.true_state
         if settings.position_noise:
             position = position + self._position_noise[row]

@@ -54,6 +54,8 @@ class MujocoPlant:
             if factors.any():
                 self._placing[self._columns((name,))] = factors
         self._reading = np.eye(self._model.nv)[self._rotors]
+        self._links = self._reading.copy()
+        self._links[self._flexible, self._twists] = 1.0
         self._reading[self._flexible, self._twists] = settings.link_encoder
         self._fading = 1 / (settings.breakaway_velocity * model.scales)
         self._has_friction = bool(model.friction.any() or settings.load_friction)
@@ -69,12 +71,13 @@ class MujocoPlant:
         data.qvel[:] = self._placing.dot(state.velocity)
         return self._state()
 
-    def step(self, torque: Vector) -> JointState:
-        """Hold a torque in Nm for one period."""
+    def step(self, torque: Vector, external: Vector | None = None) -> JointState:
+        """Hold the motors' torque for one period, and an external one on the links, in Nm."""
         model, data, settings = self._model, self._data, self._settings
         if not math.hypot(*torque.tolist()) < MAX_TORQUE:
             raise DivergedError
-        data.qfrc_applied[self._rotors] = torque
+        data.qfrc_applied[:] = 0.0 if external is None else external.dot(self._links)
+        data.qfrc_applied[self._rotors] += torque
         sliding = self._arm.friction + settings.load_friction * np.abs(torque)
         for _ in range(self._parts):
             if self._has_friction:
@@ -83,6 +86,10 @@ class MujocoPlant:
                 model.dof_frictionloss[self._rotors] = friction
             mujoco.mj_step(model, data, self._substeps)
         return checked(self._state())
+
+    def link_state(self) -> JointState:
+        """Return the state of the links."""
+        return JointState(self._links.dot(self._data.qpos), self._links.dot(self._data.qvel))
 
     def set_payload(self, mass: float) -> None:
         """Carry this point mass in kg at the tip."""

@@ -1,7 +1,7 @@
 """What a simulator of an arm offers."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,7 +15,7 @@ MAX_SPEED = 1e4
 
 
 class Plant(Protocol):
-    """An arm that moves under torques, one period at a time. It has no end stops or contacts."""
+    """An arm that moves under torques, one period at a time. It has no end stops."""
 
     def reset(self, state: JointState, rng: np.random.Generator) -> JointState:
         """Put the arm in this state and return it. `rng` is the episode's stream of noise."""
@@ -29,6 +29,17 @@ class Plant(Protocol):
 
     def close(self) -> None:
         """Free what the simulator holds."""
+
+
+@runtime_checkable
+class GearedPlant(Protocol):
+    """A plant whose links are not where its encoders are, and feel a contact before its rotors."""
+
+    def link_state(self) -> JointState:
+        """Return the state of the links."""
+
+    def step(self, torque: Vector, external: Vector | None = None) -> JointState:
+        """Hold the motors' torque for one period, and an external one on the links, in Nm."""
 
 
 # Takes the true arm and the period in s.

@@ -11,6 +11,7 @@ from svmrl_ros.sim.drives import DRIVES
 from svmrl_ros.sim.imperfect_plant import PLANTS
 from svmrl_ros.sim.imperfections import Imperfections
 from svmrl_ros.sim.scenarios import SCENARIOS
+from svmrl_ros.sim.surroundings import Surroundings
 
 TWO_LINK_CONFIG = CONFIG / "two_link.yaml"
 
@@ -54,6 +55,7 @@ class SimulatorSettings(Settings):
         30.0, "A run fails when a node is silent this long.", unit="s", minimum=0.1
     )
     imperfections: Imperfections = group(Imperfections)
+    surroundings: Surroundings = group(Surroundings)
     habits: HabitSettings = group(HabitSettings)
     urdf: str = setting(
         "",

@@ -55,6 +55,7 @@ class SimulatedArm:
             1 / settings.rate,
             settings.gui,
         )
+        self.plant.surroundings = settings.surroundings
         self._settings = settings
         self._start = self._starting_state()
         self.state = self._start
@@ -158,15 +159,15 @@ class Simulation:
         plant: str | PlantFactory = "rk4",
         drive: str = "ideal",
         imperfections: Mapping[str, Any] | None = None,
+        surroundings: Mapping[str, Any] | None = None,
         terms: Mapping[str, TermFactory] | None = None,
         **settings: Any,
     ) -> "Simulation":
         """Simulate an arm, or else the paper's two-link study, with the controller's settings."""
         simulator, controller = (SimulatorSettings(), ControllerSettings()) if urdf else two_link()
         named, own = ({"plant": plant}, None) if isinstance(plant, str) else ({}, plant)
-        simulator = simulator.updated(
-            dotted({"imperfections": imperfections or {}, "drive": drive, **named})
-        )
+        groups = {"imperfections": imperfections or {}, "surroundings": surroundings or {}}
+        simulator = simulator.updated(dotted({**groups, "drive": drive, **named}))
         return cls(
             simulator, controller.updated(dotted({"urdf": urdf or "", **settings})), terms, own
         )

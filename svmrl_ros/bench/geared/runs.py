@@ -31,6 +31,7 @@ class Moves:
 
     def __init__(self, poses: Matrix) -> None:
         self._poses, self._steps = poses, np.diff(poses, axis=0)
+        self.duration = len(self._steps) * (MOVE_SECONDS + DWELL_SECONDS)
 
     def at(self, time: float) -> Reference:
         """Return the reference at a time in s."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from svmrl_ros.cli.bringup.configuration import CONFIG, OUT, with_config, with_full_paths
 from svmrl_ros.cli.bringup.plan import NodePlan, Plan
+from svmrl_ros.cli.bringup.replay import ReplayFile
 from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
 from svmrl_ros.control.task import build_task
@@ -41,6 +42,8 @@ def plan_control(options: Mapping[str, str]) -> Plan:
     controller = with_options(replace(controller, recorded=True), _SETTINGS, options)
     controller = with_full_paths(controller)
     controller.require_limits()
+    replay = ReplayFile(controller)
+    controller = replay.settings
     if controller.urdf:
         build_task(ArmController(controller))
     # Until the URDF is published, all that can be checked of these is that they are there.
@@ -53,7 +56,8 @@ def plan_control(options: Mapping[str, str]) -> Plan:
         NodePlan("recorder", replace(recorder, rate=controller.rate)),
     )
     namespace = _namespace(options.get("namespace", ""))
-    return Plan(claim_folder(options.get("out")), namespace, nodes, controller.remappings)
+    plan = Plan(claim_folder(options.get("out")), namespace, nodes, controller.remappings)
+    return replay.kept_with(plan)
 
 
 def _driver_settings(driver: str | None) -> ControllerSettings:

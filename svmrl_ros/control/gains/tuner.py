@@ -60,6 +60,7 @@ class GainTuner(Term):
 
     Attributes:
         searching: The joints that are not yet tuned.
+        soft: The arm is to yield, so no joint is freed by force, and a contact is no answer.
     """
 
     supervised = False
@@ -67,6 +68,7 @@ class GainTuner(Term):
     def __init__(self, context: TermContext) -> None:
         super().__init__(context)
         self._pd, self._urdf, self._scales = context.pd, context.model_torque, context.model.scales
+        self.soft = False
         self._seed, count = context.settings.seed, len(context.names)
         self._stride = max(round(SAMPLE_SECONDS / context.period), 1)
         seconds = self._stride * context.period
@@ -132,7 +134,9 @@ class GainTuner(Term):
 
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Take in the step, and choose the next torque."""
-        if outcome.steps > 1 or self._pd.undersampled:
+        if self.soft and (outcome.touched or observation.holding):
+            outcome = outcome._replace(trusted=False)
+        if outcome.steps > 1 or self._pd.undersampled or self.soft:
             self._ramp.reset()
         self.torque = self._ramp.follow(observation, self.joints.period)
         self._age += 1

@@ -196,6 +196,7 @@ class Handover:
             acting, load, *gains = owner.torques or (None, np.zeros(len(arm.model.joints)))
             if gains:
                 arm.terms.pd.schedule.adopt(np.array(gains))
+            load = load - arm.terms.model.payload_torque
             arm.take_over(CONTROLLER_LOST, acting, load, now - self._even_since)
             self._claim(now, acting)
 
@@ -215,9 +216,11 @@ class Handover:
 
     def _note(self, torque: Vector | None) -> None:
         terms = self.arm.terms
-        self._torques = (
-            () if torque is None else (torque, terms.load, *terms.pd.schedule.parameters)
+        # A guard hears of no payload.
+        load = (
+            terms.load if terms.model.payload is None else terms.load + terms.model.payload_torque
         )
+        self._torques = () if torque is None else (torque, load, *terms.pd.schedule.parameters)
 
     def _end(self, reason: StopReason) -> None:
         self.phase, self.ending, self._lost_since = Phase.FINISHED, reason, math.inf

@@ -34,11 +34,11 @@ class TorqueLimiter:
         self.backlog = 0.0
         self.start_from(None)
 
-    def start_from(self, command: Vector | None) -> None:
+    def start_from(self, command: Vector | None, seconds: float = BLEND_SECONDS) -> None:
         """Take note of the torque that acts now, or that it is unknown, and blend it out."""
         self.command = None if command is None else self._clipped(command)
         self._offset: Vector | None = None
-        self._blend_left = 0.0 if command is None else BLEND_SECONDS
+        self._blend_left, self._blend_seconds = 0.0 if command is None else seconds, seconds
 
     @property
     def offsetting(self) -> bool:
@@ -61,7 +61,7 @@ class TorqueLimiter:
                 self._offset = self.command - torque
             else:
                 self._blend_left = max(self._blend_left - seconds, 0.0)
-            torque = torque + self._blend_left / BLEND_SECONDS * self._offset
+            torque = torque + self._blend_left / self._blend_seconds * self._offset
         self.saturated, self.backlog = None, 0.0
         load = np.abs(torque) / self._limit
         worst = load.argmax()

@@ -81,8 +81,12 @@ class Monitor:
             self._still_at, self._moved_at = position, time
         moving = time - self._moved_at < STILL_SECONDS
         still = not moving and time - self._restarted_at >= STILL_SECONDS
+        if self._terms.soft:
+            # A spring is meant to be moved, and its torque is safe to obey at any time.
+            response.restart()
+            response.suspect = False
         pd.keep_within_rate(limiter.backlog)
-        self.oscillation.follow(observation, time - self._judged_at)
+        self.oscillation.follow(self._terms.felt, time - self._judged_at)
         self._judged_at = time
         if limiter.saturated is None:
             self._unsaturated_at = time
@@ -94,10 +98,8 @@ class Monitor:
         elif limiter.offsetting:
             # The arm is not getting the feedback, so it cannot answer to it.
             response.end_test()
-        elif response.ignored(time, observation, still, added):
-            self._ignoring_velocity = observation.state.velocity / self._scales
-            speed = abs(self._ignoring_velocity[response.joint])
-            self.coasting = not fault and bool(speed > COASTING_SPEED)
+        elif not self._terms.soft and response.ignored(time, observation, still, added):
+            self.coasting = self._moves_on(observation.state, response.joint) and not fault
             fault = self._not_following(response.joint, not response.tested_at_rest)
         elif limiter.saturated is not None and time - self._unsaturated_at > SATURATION_SECONDS:
             fault = fault or self._not_following(limiter.saturated, True)
@@ -106,6 +108,15 @@ class Monitor:
         fighting = np.count_nonzero(np.abs(pd.demand) > self._fighting)
         self.trusted = not (doubtful or fighting or pd.undersampled or pd.lag_suspected)
         return moving and self.trusted, fault
+
+    def take_as_ignored(self, state: JointState, joint: int) -> StopReason:
+        """Return the verdict for a joint that has failed another's test of whether it obeys."""
+        self.coasting, self._response.suspect = self._moves_on(state, joint), True
+        return self._not_following(joint, True)
+
+    def _moves_on(self, state: JointState, joint: int) -> bool:
+        self._ignoring_velocity = state.velocity / self._scales
+        return bool(abs(self._ignoring_velocity[joint]) > COASTING_SPEED)
 
     def braked(self, state: JointState) -> bool:
         """Tell whether an arm that was coasting has lost that motion. It would next spring back."""

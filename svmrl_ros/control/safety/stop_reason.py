@@ -17,6 +17,7 @@ class Cause(Enum):
         "its states alive. Then activate again."
     )
     DISPLACED = "Make sure that nothing else moves the arm, and activate again."
+    COLLISION = "Clear the way, or raise limits.force, and activate again."
     VELOCITY_LIMIT = "Activate again, and use a slower path or a higher limits.velocity."
     POSITION_LIMIT = "Activate again, and move the joint inwards."
     STALE_STATES = "Check the driver and the network, and activate again."

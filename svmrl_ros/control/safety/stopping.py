@@ -12,7 +12,7 @@ from svmrl_ros.control.safety.response_check import DISPLACED
 from svmrl_ros.control.safety.stop_reason import IGNORED, Cause
 from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.limits import FRICTION_SHARE, Limits
-from svmrl_ros.model.state import JointState
+from svmrl_ros.model.state import JointState, Motion
 from svmrl_ros.motion.route import Braking, Route
 
 # How long the arm takes to come to rest after its reference has, in s.
@@ -43,9 +43,21 @@ class Stopping:
     def from_reference(self, time: float) -> None:
         """Brake without a jump of the reference. The PD loop goes on carrying what it did."""
         terms = self._terms
+        if terms.soft:
+            return self.from_state(time, terms.observation.state, terms.load)
         start = JointState(*self._motions.route.at(time)[:2])
         load = terms.hold.torque if terms.hold.active else terms.load - terms.pd.mean
-        self._hold(start, load, self._brake(time, start))
+        return self._hold(start, load, self._brake(time, start))
+
+    def reference_alone(self, time: float) -> None:
+        """Brake the reference, and leave the terms as they are."""
+        self._brake(time, JointState(*self._motions.route.at(time)[:2]))
+
+    def by_motion(self, time: float, state: JointState, motion: Motion, seconds: float) -> None:
+        """Stop by a motion of this length that starts where the arm is."""
+        self.from_state(time, state, None)
+        self._motions.route = Route(((time, motion),), time)
+        self.settled_at = time + seconds + SETTLING_SECONDS
 
     def from_state(
         self, time: float, state: JointState, load: Vector | None, ours: bool = False

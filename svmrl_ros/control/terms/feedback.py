@@ -83,7 +83,7 @@ class ProportionalDerivative(Term):
 
     Attributes:
         gain: Kv in Nm s/rad, for the coming step.
-        slope: Λ in 1/s.
+        slope, full_slope: Λ in 1/s, as it is now and before it is softened.
         schedule: Gives Kv before it is softened, with the floors and caps that have been found.
         safe_levels, rigid_levels: Each joint's Kv that is safe with a gear, and without one.
         harmless_gap: The longest time between commands that the full gains bear, in s.
@@ -114,7 +114,7 @@ class ProportionalDerivative(Term):
         self.slope = per_joint("pd.slope", settings.slope or (slope,), joints.names)
         rigid = 2 * self._bandwidth * model.inertia(np.clip(0.0, model.lower, model.upper))
         self.gain, self.rigid_levels = self.gain if settings.gain else rigid, rigid.diagonal()
-        self.schedule, self._full_slope = GainSchedule(self.gain), self.slope
+        self.schedule, self.full_slope = GainSchedule(self.gain), self.slope
         self.safe_levels = SAFE_GAIN * joints.max_torque / model.scales
         self._frequency = 2 * float(self.slope.max())
         self._share = self._rate_share = self._gap_share = 1.0
@@ -186,7 +186,7 @@ class ProportionalDerivative(Term):
     def _scale(self) -> None:
         if (share := min(self._rate_share, self._gap_share)) != self._share:
             self._share = share
-            self.slope = share * self._full_slope
+            self.slope = share * self.full_slope
             self._take_gain()
 
     def prepare(self, state: JointState, ahead: Reference) -> None:
@@ -267,7 +267,7 @@ class Integral(Term):
 
     def take_load(self, torque: Vector) -> Vector:
         """Add the torque to the integral."""
-        return self._load.take(torque)
+        return self._load.carry(torque)
 
     def act(self, observation: Observation) -> Vector:
         """Return the integral, this step's share included."""

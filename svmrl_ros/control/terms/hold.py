@@ -52,6 +52,11 @@ class Hold(Term):
         self.start(*np.zeros((2, len(self.joints.names))))
         self.active = False
 
+    def take_load(self, torque: Vector) -> Vector:
+        """Carry this much more."""
+        self._certain, self.torque = self._certain + torque, self.torque + torque
+        return 0 * torque
+
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Withdraw what is doubted, restore what the joints give way to, and integrate."""
         behind = self._direction * observation.error

@@ -18,6 +18,8 @@ class ModelTorque(Term):
     Attributes:
         model: The arm, or None where a controller may not use it.
         follows_arm: Evaluate it where the arm is, for gains that may be too low to balance a link.
+        payload: What an announced part adds to the inertial parameters, if there is one.
+        payload_torque: Its share of the last `torques`, in Nm.
         load: What the motors carry in the coming step, with any gravity that the driver adds.
     """
 
@@ -29,7 +31,8 @@ class ModelTorque(Term):
         self._full = use == "full"
         self._driver_adds_gravity = driver_adds_gravity
         self.follows_arm, self._lead = False, (1.5 + joints.delay) * joints.period
-        self.load = self._nothing = self.torque
+        self.load = self.payload_torque = self._nothing = self.torque
+        self.payload: Vector | None = None
 
     def predict(self, position: Vector, velocity: Vector, acceleration: Vector) -> Vector:
         """Return the command in Nm that should give this motion."""
@@ -37,6 +40,23 @@ class ModelTorque(Term):
 
     def torques(self, motion: Reference) -> tuple[Vector, Vector]:
         """Return that command, and the `load`."""
+        command, load = self._of_urdf(motion)
+        if self.payload is None or self.model is None:
+            return command, load
+        motion = motion if self._full else Reference(motion.position, *[self._nothing] * 2)
+        self.payload_torque = self.model.regressor(*motion).dot(self.payload)
+        return command + self.payload_torque, load + self.payload_torque
+
+    def at_arm(self, state: JointState, ahead: Reference) -> Reference:
+        """Return the reference's motion, at the place where the arm will be in the coming step."""
+        return Reference(state.position + self._lead * ahead.velocity, *ahead[1:])
+
+    def prepare(self, state: JointState, ahead: Reference) -> None:
+        """Evaluate the model for the time in which the command acts."""
+        motion = self.at_arm(state, ahead) if self.follows_arm else ahead
+        self.torque, self.load = self.torques(motion)
+
+    def _of_urdf(self, motion: Reference) -> tuple[Vector, Vector]:
         model = self.model
         if model is None:
             return self._nothing, self._nothing
@@ -45,12 +65,6 @@ class ModelTorque(Term):
             return self._nothing if self._driver_adds_gravity else load, load
         load = model.inverse_dynamics(*motion)
         return load - model.gravity(motion.position) if self._driver_adds_gravity else load, load
-
-    def prepare(self, state: JointState, ahead: Reference) -> None:
-        """Evaluate the model where the arm should be while the command acts."""
-        if self.follows_arm:
-            ahead = Reference(state.position + self._lead * ahead.velocity, *ahead[1:])
-        self.torque, self.load = self.torques(ahead)
 
 
 class IdentifiedFriction(Term):

@@ -47,7 +47,7 @@ class DisturbanceObserver(Term):
 
     def take_load(self, torque: Vector) -> Vector:
         """Add the torque to the load."""
-        return self._load.take(torque)
+        return self._load.carry(torque)
 
 
 class AdaptiveObserver(DisturbanceObserver):

@@ -51,6 +51,11 @@ class SteadyLoad:
         """Push a joint that does not move with no more than this, in Nm, since that would do."""
         self._reach = np.minimum(self._longest_reach, torque)
 
+    def carry(self, torque: Vector) -> Vector:
+        """Do as `take`, for a load that is known to be right and is never given back."""
+        self._resting = False
+        return self.take(torque)
+
     def take(self, torque: Vector) -> Vector:
         """Add a torque, and return what of it is past the bound."""
         bound, wanted = self._joints.max_learned, self.torque + torque

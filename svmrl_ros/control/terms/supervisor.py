@@ -110,7 +110,9 @@ class Supervisor(Term):
     def learn(self, observation: Observation, outcome: Outcome) -> None:
         """Let the terms learn, judge them, and move the share."""
         if self._finite:
-            if outcome.driven and not observation.holding and self._recent.due():
+            # However slowly a contact builds up, `roll_back` must reach back before it.
+            learning = outcome.driven and not (observation.holding or outcome.touched)
+            if learning and self._recent.due():
                 self._recent.copies.append(self._copy())
             for term in self._terms:
                 term.learn(observation, outcome)

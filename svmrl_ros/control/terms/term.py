@@ -78,6 +78,7 @@ class Outcome(NamedTuple):
         hurried: The next state is due, so costly updates must be left out.
         steps: Periods since the step before: more than 1 when states were missed.
         trusted: It is driven or stands still, and nothing suggests that it ignores us.
+        touched: Something has newly touched it, which may turn out to be a collision.
     """
 
     command: Vector
@@ -85,6 +86,7 @@ class Outcome(NamedTuple):
     hurried: bool = False
     steps: int = 1
     trusted: bool = True
+    touched: bool = False
 
 
 class Term:
@@ -140,6 +142,20 @@ class Term:
 
     def restore_state(self, snapshot: Snapshot) -> None:
         """Carry on from `export_state`, or raise `InputError` if the snapshot does not fit."""
+
+
+class SoftTerm(Term):
+    """Stands in for all terms that would fight a contact, and changes what the PD loop acts on."""
+
+    supervised = False
+
+    def reference(self, state: JointState, planned: Reference) -> Reference:
+        """Return where the arm should be."""
+        return planned
+
+    def felt(self, observation: Observation) -> Observation:
+        """Return what the PD loop is given."""
+        return observation
 
 
 TermFactory = Callable[[TermContext], Term]

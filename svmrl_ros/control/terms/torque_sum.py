@@ -17,6 +17,7 @@ from svmrl_ros.control.terms.term import (
     Joints,
     Observation,
     Outcome,
+    SoftTerm,
     Term,
     TermContext,
     TermFactory,
@@ -27,13 +28,17 @@ from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Limits
 from svmrl_ros.model.state import JointState, Reference
 
+# An announced payload comes in over this many s.
+PAYLOAD_SECONDS = 0.3
+
 
 class TorqueSum:
     """τ = PD + model + the recipe's and the user's terms, which `hold` replaces during a stop.
 
     Attributes:
         by_name: Each term.
-        observation: What the last `act` saw.
+        observation, felt: What the last `act` saw, and what it gave the PD loop.
+        soft: The term that stands in for the others while the arm yields, if it does.
         load: The recent mean of the command beyond the model's torque, in Nm.
     """
 
@@ -81,6 +86,9 @@ class TorqueSum:
         self._acting = self._added
         self.load = self._nothing = self.pd.torque
         self.observation: Observation
+        self.felt: Observation
+        self.soft: SoftTerm | None = None
+        self._payload_steps: list[Vector] = []
 
     def reset(self, state: JointState, load: Vector | None) -> None:
         """Forget the recent steps, because the reference has been put where the arm is."""
@@ -95,14 +103,46 @@ class TorqueSum:
 
         While commands are far apart, a load that was withdrawn could not come back in time.
         """
+        self.stand_in(self.hold)
         self.hold.start(load, doubted, math.inf if self.pd.undersampled else doubt_after)
-        self._acting = [self.hold]
+
+    def stand_in(self, term: Term) -> None:
+        """Let one term act in place of all that learn or integrate, until `end_hold`."""
+        self.hold.stop()
+        self._act_with([term], None)
+
+    def soften(self, term: SoftTerm) -> None:
+        """Let the arm yield. The gains go on being tuned, since they cap its stiffness."""
+        self.hold.stop()
+        self._act_with([term, self.tuner] if self.tuner else [term], term)
+
+    def announce(self, payload: Vector) -> None:
+        """Change over to another `ModelTorque.payload`, which takes over from the steady loads."""
+        before = 0 * payload if self.model.payload is None else self.model.payload
+        count = round(PAYLOAD_SECONDS / self.context.period)
+        self._payload_steps = list(np.linspace(payload, before, count, endpoint=False))
+
+    def _act_with(self, terms: list[Term], soft: SoftTerm | None) -> None:
+        self._acting, self.soft = terms, soft
+        self.model.follows_arm = bool(self.tuner or soft)
+        if self.tuner:
+            self.tuner.soft = soft is not None
+
+    def _change_payload(self) -> None:
+        model, payload, still = self.model, self._payload_steps.pop(), self._nothing
+        change = payload - (0.0 if model.payload is None else model.payload)
+        position = self.observation.state.position
+        rest = -self.context.model.regressor(position, still, still).dot(change)
+        model.payload, model.payload_torque = payload if payload.any() else None, still
+        self.load = self.load + rest
+        for term in self._acting:
+            rest = term.take_load(rest)
 
     def end_hold(self, keep_load: bool) -> None:
         """Go back to the other terms, which carry on from the hold's torque if asked to."""
         rest = self.hold.torque
         self.hold.stop()
-        self._acting = self._added
+        self._act_with(self._added, None)
         for term in self._added:
             term.reset()
         if keep_load:
@@ -122,10 +162,13 @@ class TorqueSum:
 
     def act(self, state: JointState, reference: Reference, holding: bool = False) -> Vector:
         """Return the torque in Nm, before limits."""
+        soft = self.soft
+        reference = soft.reference(state, reference) if soft else reference
         error = reference.position - state.position
         sliding_error = reference.velocity - state.velocity + self.pd.slope * error
         self.observation = Observation(state, reference, error, sliding_error, holding)
-        torque = self.pd.act(self.observation) + self.model.torque
+        self.felt = soft.felt(self.observation) if soft else self.observation
+        torque = self.pd.act(self.felt) + self.model.torque
         for term in self._acting:
             torque = torque + term.act(self.observation)
         return torque
@@ -144,15 +187,17 @@ class TorqueSum:
     @property
     def dither(self) -> Vector | float:
         """The tuner's share of the last `act`, in Nm."""
-        return self.tuner.torque if self.tuner and not self.hold.active else 0.0
+        return self.tuner.torque if self.tuner and self.tuner in self._acting else 0.0
 
     def learn(self, outcome: Outcome) -> None:
         """Take in the step whose command has just been sent."""
-        self.pd.learn(self.observation, outcome)
+        self.pd.learn(self.felt, outcome)
         surplus = outcome.command - self.model.torque
         self.load = self.load + self.pd.mean_weight * (surplus - self.load)
         for term in self._acting:
             term.learn(self.observation, outcome)
+        if self._payload_steps:
+            self._change_payload()
 
     def roll_back(self) -> None:
         """Take back what was learned just before a fault."""

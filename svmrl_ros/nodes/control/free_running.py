@@ -93,10 +93,11 @@ class FreeRunning:
     def _housekeep(self) -> None:
         session, arm = self._session, self._arm
         session.trajectories.poll()
+        session.touch.poll()
         if session.node.active and not arm.active:
             session.node.trigger_deactivate()
         # One chore a step at most, so that they never add up to a missed state.
-        if (arm.reason, self._outputs.notice) != self._shown or self._diagnose.due():
+        if (arm.reason, self._outputs.notice, arm.guiding) != self._shown or self._diagnose.due():
             self._show_status()
         elif self._tidy.due():
             if arm.mode is Mode.TRACKING:
@@ -130,7 +131,7 @@ class FreeRunning:
                 self._failure = reason.message
                 log.warn(f"{arm.mode.value.title()} until activated: {reason}. {reason.remedy}")
             self._logged = reason
-        self._shown = reason, self._outputs.notice
+        self._shown = reason, self._outputs.notice, arm.guiding
         unguarded = self._guard.missing and arm.mode is not Mode.INACTIVE
         self._outputs.send_diagnostics(NO_GUARD if unguarded else "", self._guard.pid)
 

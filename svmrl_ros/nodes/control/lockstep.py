@@ -77,6 +77,7 @@ class Lockstep:
         self._count += 1
 
         session.trajectories.poll()
+        session.touch.poll()
         if arm.mode is Mode.HOLDING and not stopped:
             self._stops += 1
             session.log.warn(f"Holding for the rest of this episode: {arm.reason}.")

@@ -60,7 +60,12 @@ class Outputs:
 
     def send_diagnostics(self, warning: str = "", guard_pid: int = 0) -> None:
         """Publish the status, and look who watches the terms."""
-        arm, mode, supervisor = self._arm, self._arm.mode.value, self._arm.terms.supervisor
+        arm, supervisor, spring = (
+            self._arm,
+            self._arm.terms.supervisor,
+            self._arm.compliance.impedance,
+        )
+        mode = "guiding" if arm.guiding else arm.mode.value
         self._watched = [pair for pair in self._terms if pair[1].get_subscription_count()]
         trouble = f"learned terms: {supervisor.status}" if supervisor.status != "ok" else ""
         buzz = arm.oscillation and f"oscillation of {arm.oscillation}, so the gains were lowered"
@@ -85,6 +90,8 @@ class Outputs:
                 "skipped_learning": arm.skipped_learning,
                 "oscillation": arm.oscillation,
                 "gains": arm.terms.tuner.summary() if arm.terms.tuner else "",
+                "impedance": arm.compliance.settings.mode,
+                "stiffness_share": f"{spring.capped:.2f}" if spring else "",
                 "breaks": arm.breaks,
                 "guard_pid": guard_pid,
             },

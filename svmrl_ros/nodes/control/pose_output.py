@@ -3,7 +3,7 @@
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 
-from svmrl_ros.cdr import pose_bytes
+from svmrl_ros.cdr import stamped_bytes
 from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.motion.tool_frames import ToolFrames
 from svmrl_ros.nodes.runtime import reliable
@@ -28,4 +28,4 @@ class PoseOutput:
         self._sent_at = sample.time
         if self._publisher.get_subscription_count():
             pose = self._frames.tool_pose(sample.state.position)
-            self._publisher.publish(pose_bytes(sample.stamp, self._frames.root, pose))
+            self._publisher.publish(stamped_bytes(sample.stamp, self._frames.root, pose))

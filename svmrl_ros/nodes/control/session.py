@@ -8,6 +8,7 @@ from svmrl_ros.control.arm_controller import ArmController, Mode
 from svmrl_ros.control.safety.stop_reason import Cause, StopReason
 from svmrl_ros.nodes.control.lifecycle import ControllerNode
 from svmrl_ros.nodes.control.outputs import Outputs
+from svmrl_ros.nodes.control.touch_interface import TouchInterface
 from svmrl_ros.nodes.control.trajectory_input import TrajectoryInput
 from svmrl_ros.nodes.delivery import KEEP_ALL
 from svmrl_ros.nodes.runtime import Callbacks, Every, reliable
@@ -34,6 +35,7 @@ class Session:
         qos = KEEP_ALL if settings.simulation == "lockstep" else reliable(1)
         self.outputs = Outputs(node, arm, qos)
         self.trajectories = TrajectoryInput(node, arm, self.notify)
+        self.touch = TouchInterface(node, arm, qos, self.notify)
         self._save = Every(settings.checkpoint_period)
         self._autosave = None
         if settings.recipe.learns:

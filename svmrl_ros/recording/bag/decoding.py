@@ -14,7 +14,14 @@ from numpy.typing import NDArray
 from rosbags.serde import SerdeError
 
 from svmrl_ros.arrays import Matrix
-from svmrl_ros.cdr import HEADER_BYTES, NANOSECONDS, CommandLayout, JointStateLayout, Layout
+from svmrl_ros.cdr import (
+    HEADER_BYTES,
+    NANOSECONDS,
+    CommandLayout,
+    JointStateLayout,
+    Layout,
+    WrenchLayout,
+)
 from svmrl_ros.errors import InputError
 from svmrl_ros.recording.bag.mcap_output import TYPES
 from svmrl_ros.recording.bag.reader import Batch
@@ -73,12 +80,12 @@ def joint_samples(batch: Batch) -> list[JointSamples]:
 
 def command_rows(batch: Batch, joints: int) -> Matrix:
     """Decode Float64MultiArray messages. One that is damaged or of another length gives NaN."""
-    commands = np.full((len(batch.data), joints), np.nan)
-    for layout, rows, table in _by_layout(batch.data, CommandLayout):
-        start, count = layout.arrays[0]
-        if count == joints:
-            commands[rows] = _numbers(layout, table, start, count, "f8")
-    return finite(commands)
+    return _array_rows(batch, CommandLayout, joints)
+
+
+def wrench_rows(batch: Batch) -> Matrix:
+    """Decode WrenchStamped messages into force and moment. One that is damaged gives NaN."""
+    return _array_rows(batch, WrenchLayout, 6)
 
 
 def decoded(batch: Batch, message_type: str, containing: bytes = b"") -> Iterator[tuple[int, Any]]:
@@ -95,6 +102,15 @@ def finite(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the values with NaN for each that is infinite or absurdly large."""
     with np.errstate(invalid="ignore"):
         return np.where(np.abs(values) < _LARGEST, values, np.nan)
+
+
+def _array_rows(batch: Batch, kind: type[Layout], length: int) -> Matrix:
+    values = np.full((len(batch.data), length), np.nan)
+    for layout, rows, table in _by_layout(batch.data, kind):
+        start, count = layout.arrays[0]
+        if count == length:
+            values[rows] = _numbers(layout, table, start, count, "f8")
+    return finite(values)
 
 
 def _numbers(layout: Layout, table: Table, start: int, count: int, kind: str) -> NDArray[Any]:

@@ -15,10 +15,20 @@ from svmrl_ros.model.payload import Tool
 from svmrl_ros.recording.bag.decoding import JointSamples, command_rows, decoded, joint_samples
 from svmrl_ros.recording.bag.notes import RunNotes
 from svmrl_ros.recording.bag.reader import Bag, Batch
+from svmrl_ros.recording.report.contact import ContactLog
 from svmrl_ros.recording.report.states import RECENT_STATES, Source, Stamps
 from svmrl_ros.recording.report.status import STATUS_NAME, StatusLog
 from svmrl_ros.recording.report.tracking import Episode, Tracking
-from svmrl_ros.topics import COMMANDS, DESCRIPTION, DIAGNOSTICS, GUARD, REFERENCE, STATES
+from svmrl_ros.topics import (
+    COMMANDS,
+    DESCRIPTION,
+    DIAGNOSTICS,
+    EXTERNAL_TORQUE,
+    EXTERNAL_WRENCH,
+    GUARD,
+    REFERENCE,
+    STATES,
+)
 
 MAX_SOURCES = 8
 # How long before its state a message may have been recorded.
@@ -70,7 +80,13 @@ class Analysis:
         self.tracking: Tracking | None = None
         self.status = StatusLog()
         self._joints = self.run.settings.joints
-        self._waiting = {topic: _Waiting() for topic in (REFERENCE, COMMANDS, DIAGNOSTICS, GUARD)}
+        self.contact = ContactLog()
+        self._felt = {
+            EXTERNAL_TORQUE: self.contact.add_torques,
+            EXTERNAL_WRENCH: self.contact.add_wrenches,
+        }
+        later = REFERENCE, COMMANDS, DIAGNOSTICS, GUARD, *self._felt
+        self._waiting = {topic: _Waiting() for topic in later}
         self._left_out: Counter[str] = Counter()
         self._commanded = self.run.settings.lockstep
         self._first_arrival, self.urdf, self._new_urdf = 0, "", False
@@ -110,6 +126,8 @@ class Analysis:
             # They are decoded later, since the number of joints may not be known yet.
             self._waiting[COMMANDS].add(batch.arrival, np.array(batch.data, dtype=object))
             self._commanded = True
+        elif felt := next((topic for topic in self._felt if topic.role == role), None):
+            self._waiting[felt].add(batch.arrival, np.array(batch.data, dtype=object))
         else:
             topic, mark = (GUARD, "") if role == GUARD.role else (DIAGNOSTICS, STATUS_NAME)
             if found := list(decoded(batch, topic.message_type, mark.encode())):
@@ -169,6 +187,10 @@ class Analysis:
             earlier, torques = (column[-RECENT_STATES:] for column in self.recent_commands)
             torques = np.append(torques.reshape(-1, len(self._joints)), torque, axis=0)
             self.recent_commands = np.append(earlier, time), torques
+        for topic, add in self._felt.items():
+            if due[topic]:
+                arrival, data = due[topic]
+                add(busiest.times_at(arrival), Batch(arrival, data.tolist()))
         if due[DIAGNOSTICS]:
             self.status.add_diagnostics(busiest.times_at(due[DIAGNOSTICS][0]), due[DIAGNOSTICS][1])
         if due[GUARD]:

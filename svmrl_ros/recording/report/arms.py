@@ -9,6 +9,8 @@ from svmrl_ros.topics import (
     COMMANDS,
     DESCRIPTION,
     DIAGNOSTICS,
+    EXTERNAL_TORQUE,
+    EXTERNAL_WRENCH,
     GUARD,
     REFERENCE,
     STATES,
@@ -16,6 +18,8 @@ from svmrl_ros.topics import (
 )
 
 MAX_ARMS = 8
+# Topics of the controller that have the type of joint states.
+_NO_STATES = "/terms/", "/external_torque", "/target_joint"
 
 
 def find_arms(bag: Bag) -> list[Mapping[str, str]]:
@@ -31,7 +35,7 @@ def find_arms(bag: Bag) -> list[Mapping[str, str]]:
     joint_topics = [
         name
         for name, _ in counts.most_common()
-        if types.get(name) == STATES.message_type and "/terms/" not in name
+        if types.get(name) == STATES.message_type and not any(part in name for part in _NO_STATES)
     ]
     references = {
         # A controller's namespace, even if its node was renamed.
@@ -78,6 +82,8 @@ def _roles(
         ],
         DIAGNOSTICS.role: named(DIAGNOSTICS, "/" + DIAGNOSTICS.name),
         DESCRIPTION.role: named(DESCRIPTION, "/" + DESCRIPTION.name),
+        EXTERNAL_TORQUE.role: named(EXTERNAL_TORQUE, "/" + EXTERNAL_TORQUE.name),
+        EXTERNAL_WRENCH.role: named(EXTERNAL_WRENCH, "/" + EXTERNAL_WRENCH.name),
         GUARD.role: named(GUARD, "/" + GUARD.name),
     }
     return {

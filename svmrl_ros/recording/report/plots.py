@@ -1,6 +1,7 @@
 """The figures of a report."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.recording.page import literal, new_figure, new_panels
+from svmrl_ros.recording.report.contact import ContactLog
 from svmrl_ros.recording.report.envelope import TAIL_SECONDS, Envelope
 from svmrl_ros.recording.report.states import Source
 from svmrl_ros.recording.report.status import Event
@@ -17,7 +19,7 @@ from svmrl_ros.recording.report.tracking import Tracking
 
 BASELINE = "PD"
 _FIELDS = ("position, rad", "velocity, rad/s", "effort, Nm")
-_MARKED_EVENTS = 50
+_MARKED_EVENTS, _NAMED_JOINTS = 50, 10
 
 
 def learning_figure(
@@ -106,6 +108,21 @@ def dictionary_figure(sizes: Envelope) -> Figure:
     figure, ((panel,),) = new_figure(row_height=2.2)
     _draw(panel, sizes, 0, broken=False, linewidth=1.5)
     panel.set(xlabel="time, s", ylabel="entries")
+    return figure
+
+
+def contact_figure(contact: ContactLog, events: Sequence[Event]) -> Figure:
+    """Plot the external force at the tool, and the external torque on each joint."""
+    figure, ((force,), (torque,)) = new_figure(2, 1, row_height=2.2, sharex="col")
+    _draw(force, contact.force, 0, color="C3")
+    force.set(ylabel="force at the tool, N", ylim=(0, None))
+    torque.set(xlabel="time, s", ylabel="torque, Nm")
+    if contact.torque:
+        for joint, name in enumerate(contact.joints[:_NAMED_JOINTS]):
+            _draw(torque, contact.torque, joint, label=literal(name, 30))
+        torque.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small", frameon=False)
+    for panel, event in product((force, torque), events[:_MARKED_EVENTS]):
+        panel.axvline(event.time, color="C1", linewidth=1, linestyle=":")
     return figure
 
 

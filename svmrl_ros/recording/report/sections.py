@@ -38,6 +38,14 @@ def describe_results(page: Page, analysis: Analysis) -> None:
 def describe_recording(page: Page, analysis: Analysis) -> None:
     """Add the controller's status, the states and the settings."""
     _status(page, analysis)
+    if analysis.contact.force.has(0):
+        page.heading("Contact")
+        page.figure(
+            plots.contact_figure(analysis.contact, analysis.status.events[1:]),
+            f"The estimate of what touched the arm, which peaks at "
+            f"{analysis.contact.force.extremes(0)[1]:.3g} N. It includes the model's own error, "
+            "most of all in the first seconds, and any part that was not announced.",
+        )
     if analysis.sources:
         _timing(page, analysis.sources)
         _joints(page, analysis)

@@ -57,7 +57,7 @@ class PhysicalFeatures:
         prior: The covariance of θ, which is the sum of `prior_parts`.
         prior_parts: Of whole bodies, their single parameters, a tool, a part and each term.
         load_variances: The part of its diagonal that a new payload or a push brings back.
-        static: The parameters that carry weight.
+        static, frictional: The parameters that carry weight, and those of friction.
         bodies: Where in θ the inertial parameters are.
         origin: The URDF's and the settings' own parameters, to which θ adds.
         still: The directions of friction before any motion.
@@ -81,6 +81,9 @@ class PhysicalFeatures:
         self.static = np.zeros(len(self.prior), bool)
         for columns in (self.bodies, offsets, self.own_columns("torque constant")):
             self.static[columns] = True
+        self.frictional = np.zeros(len(self.prior), bool)
+        for term in FRICTION_TERMS & {*self.terms}:
+            self.frictional[self.own_columns(term)] = True
         self._own = np.ones((len(self.terms), count))
         rows = np.tile(np.arange(count), len(self.terms))
         self._own_places = rows, self.bodies.stop + np.arange(len(rows))

@@ -108,7 +108,7 @@ class PhysicalFeedForward(Term):
     def _end_tick(self, observation: Observation, last: Outcome) -> None:
         outcomes, torques = zip(*self._steps, strict=True)
         self._steps = []
-        _, driven, _, steps, trusted = zip(*outcomes, strict=True)
+        _, driven, _, steps, trusted, _ = zip(*outcomes, strict=True)
         outcome = Outcome(last.command, all(driven), last.hurried, sum(steps), all(trusted))
         surplus, cogging, ours = np.add.reduce(torques) / len(torques)
         if self._ticks % self.physics.stride == 0:
@@ -144,7 +144,7 @@ class PhysicalFeedForward(Term):
     def take_load(self, torque: Vector) -> Vector:
         """Leave the torque to the integral, if that is switched on."""
         on = self._context.settings.feedforward.observer_speed
-        return self._load.take(torque) if on else torque
+        return self._load.carry(torque) if on else torque
 
     @property
     def dictionary_size(self) -> int:

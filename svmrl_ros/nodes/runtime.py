@@ -139,7 +139,7 @@ class Callbacks:
     """
 
     def __init__(self, node: Node, period: float = 0.02) -> None:
-        self._executor = SingleThreadedExecutor()
+        self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
         self._every = Every(period)
         self._pending = PendingCallbacks(node)

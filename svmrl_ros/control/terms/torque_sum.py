@@ -88,6 +88,7 @@ class TorqueSum:
         self.observation: Observation
         self.felt: Observation
         self.soft: SoftTerm | None = None
+        self._law_changed = False
         self._payload_steps: list[Vector] = []
 
     def reset(self, state: JointState, load: Vector | None) -> None:
@@ -115,6 +116,7 @@ class TorqueSum:
         """Let the arm yield. The gains go on being tuned, since they cap its stiffness."""
         self.hold.stop()
         self._act_with([term, self.tuner] if self.tuner else [term], term)
+        self._law_changed = True
 
     def announce(self, payload: Vector) -> None:
         """Change over to another `ModelTorque.payload`, which takes over from the steady loads."""
@@ -168,6 +170,10 @@ class TorqueSum:
         sliding_error = reference.velocity - state.velocity + self.pd.slope * error
         self.observation = Observation(state, reference, error, sliding_error, holding)
         self.felt = soft.felt(self.observation) if soft else self.observation
+        if self._law_changed and self.pd.filter:
+            # A blend starts from this step's torque, which must not hide a step in the filter.
+            self.pd.filter.settle(self.felt.sliding_error)
+        self._law_changed = False
         torque = self.pd.act(self.felt) + self.model.torque
         for term in self._acting:
             torque = torque + term.act(self.observation)

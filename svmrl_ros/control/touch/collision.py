@@ -151,7 +151,7 @@ class CollisionStop:
             self._stopping.from_reference(time)
         link, force, size, _ = self._contact
         pushes = ", ".join(f"{part:.0f}" for part in force)
-        return fault or StopReason(
+        return StopReason(
             Cause.COLLISION,
             f"collision: about {size:.0f} N (x, y, z: {pushes}), most likely on {link}, past "
             f"limits.force of {self._limits.force:.3g}. If that is a part's weight, announce it "

@@ -81,6 +81,7 @@ class Lockstep:
         if arm.mode is Mode.HOLDING and not stopped:
             self._stops += 1
             session.log.warn(f"Holding for the rest of this episode: {arm.reason}.")
+            session.outputs.send_diagnostics()
         if step % self._steps_per_second == 0:
             session.outputs.send_diagnostics()
             gc.collect()

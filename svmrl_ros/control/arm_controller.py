@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -173,6 +172,7 @@ class ArmController:
         watched = self.mode is Mode.TRACKING or self.settled
         driven, fault = self._monitor.judge(self.time, observation, self._limiter, watched)
         felt = self.touch.follow(self.time, observation.state.position, self.torque)
+        self.terms.carry(self.touch.payload.believed(soft=self.terms.soft is not None))
         if (fault := self._collision.follow(self.time, fault)) is None:
             steps, trusted = self.timeline.steps, self._monitor.trusted
             touched = self.touch.new_contact
@@ -261,9 +261,7 @@ class ArmController:
 
     def set_impedance(self, **settings: Any) -> None:
         """Change settings of the group `impedance`, as in `set_impedance(mode="tool")`."""
-        changes = dotted({"impedance": settings})
-        given = replace(self.settings, impedance=self.compliance.settings).updated(changes)
-        self.compliance.choose(given.impedance)
+        self.compliance.change(settings)
 
     def set_payload(
         self,
@@ -277,10 +275,7 @@ class ArmController:
             centre: Of its mass, in the tool's frame in m.
             inertia: Ixx, Ixy, Ixz, Iyy, Iyz and Izz about that centre, in kg m².
         """
-        self.touch.require("payload")
-        payload = announced(self.model, mass, centre, inertia)
-        self.terms.announce(payload)
-        self.touch.announce(payload)
+        self.touch.announce(announced(self.model, mass, centre, inertia))
 
     def guide(self, on: bool = True) -> None:
         """Let an arm that stands still be guided by hand, or hold it where it has been put."""
@@ -475,6 +470,7 @@ class ArmController:
 
     def _halt(self, reason: StopReason) -> None:
         self.motions.abort(reason)
+        self._limiter.shorten_blend()
         if self.active or self.reason is None or self.reason.cause is Cause.REQUESTED:
             self.reason = reason
         if self.mode is Mode.TRACKING:

@@ -126,6 +126,7 @@ def test_the_checkpoint_gives_the_same_torque_with_either_urdf(folder, urdf):
     torques = []
     for arm in ({"urdf": urdf}, identified(folder), {"urdf": urdf, "limits": {"torque": 100.0}}):
         terms = ArmController.from_urdf(**arm, load=folder / "model.npz").terms
+        terms.model.follows_arm = False
         terms.prepare(JointState(*other[:2]), other)
         torques.append(terms.model.torque + terms.by_name["feedforward"].physics.torque)
     np.testing.assert_allclose(torques[1:], [torques[0]] * 2, atol=0.005)

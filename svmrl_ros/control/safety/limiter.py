@@ -40,6 +40,13 @@ class TorqueLimiter:
         self._offset: Vector | None = None
         self._blend_left, self._blend_seconds = 0.0 if command is None else seconds, seconds
 
+    def shorten_blend(self) -> None:
+        """End a long blend within `BLEND_SECONDS`, since it must not hold up a stop."""
+        if self._blend_left > BLEND_SECONDS:
+            if self._offset is not None:
+                self._offset = self._blend_left / self._blend_seconds * self._offset
+            self._blend_left = self._blend_seconds = BLEND_SECONDS
+
     @property
     def offsetting(self) -> bool:
         """Whether a blend still cancels much of the torque that is asked for."""

@@ -29,6 +29,8 @@ STILL_DISTANCE = 1e-3
 STILL_SECONDS = 0.1
 # A joint that ignores us at this many rad/s or more is neither blocked nor on its brakes.
 COASTING_SPEED = 0.1
+# An arm that is touched may stick within this many rad of its reference.
+PRESSED = 0.05
 # Feedback beyond this share of the torque limit means that something else has the arm.
 FIGHTING_SHARE = 0.5
 
@@ -41,6 +43,7 @@ class Monitor:
         at_rest: The arm stands still, and nothing suggests that it ignores us.
         coasting: The last step showed that a joint ignores us, and moves on.
         trusted: See `Outcome`.
+        may_stick: A joint may stand still against its torque, since the arm is known to be touched.
     """
 
     def __init__(
@@ -54,6 +57,7 @@ class Monitor:
         self.oscillation = OscillationWatch(pd, model.scales, terms.tuner)
         self._scales = model.scales
         self.at_rest, self.coasting, self.trusted = False, False, True
+        self.may_stick = False
 
     def restart(self, time: float, position: Vector) -> None:
         """Start anew, because the reference has been put where the arm is."""
@@ -92,11 +96,14 @@ class Monitor:
             self._unsaturated_at = time
         fault = self._violation(time, observation) if check_limits else None
         added, self.coasting = self._terms.added_torque, False
+        pressed = self.may_stick and (np.abs(observation.error) < PRESSED * self._scales).all()
+        if pressed:
+            self._stuck.restart()
         if (stuck := self._stuck.find(time, observation, added)) is not None:
             response.suspect = True
             fault = self._not_following(stuck, True)
-        elif limiter.offsetting:
-            # The arm is not getting the feedback, so it cannot answer to it.
+        elif limiter.offsetting or pressed:
+            # The arm is not getting the feedback or is kept from moving, so it cannot answer.
             response.end_test()
         elif not self._terms.soft and response.ignored(time, observation, still, added):
             self.coasting = self._moves_on(observation.state, response.joint) and not fault

@@ -89,6 +89,7 @@ class TorqueSum:
         self.felt: Observation
         self.soft: SoftTerm | None = None
         self._law_changed = False
+        self._payload: Vector | None = None
         self._payload_steps: list[Vector] = []
 
     def reset(self, state: JointState, load: Vector | None) -> None:
@@ -118,11 +119,13 @@ class TorqueSum:
         self._act_with([term, self.tuner] if self.tuner else [term], term)
         self._law_changed = True
 
-    def announce(self, payload: Vector) -> None:
-        """Change over to another `ModelTorque.payload`, which takes over from the steady loads."""
-        before = 0 * payload if self.model.payload is None else self.model.payload
-        count = round(PAYLOAD_SECONDS / self.context.period)
-        self._payload_steps = list(np.linspace(payload, before, count, endpoint=False))
+    def carry(self, payload: Vector) -> None:
+        """Go over to this `ModelTorque.payload`, if it is another. Steady loads give way to it."""
+        if payload is not self._payload:
+            before = 0 * payload if self.model.payload is None else self.model.payload
+            count = round(PAYLOAD_SECONDS / self.context.period) * bool((before != payload).any())
+            self._payload_steps = list(np.linspace(payload, before, count, endpoint=False))
+            self._payload = payload
 
     def _act_with(self, terms: list[Term], soft: SoftTerm | None) -> None:
         self._acting, self.soft = terms, soft

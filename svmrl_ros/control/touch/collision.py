@@ -23,7 +23,7 @@ from svmrl_ros.motion.route import Braking, Route
 SHORTEST_BRAKING = 0.03
 # It backs off at this share of its reach a second, by at most this share, and reaches that speed in
 # this many s. No joint passes this share of its velocity limit.
-RETREAT_SPEED, RETREAT_DISTANCE, RAMP_SECONDS, VELOCITY_SHARE = 0.12, 0.05, 0.05, 0.5
+RETREAT_SPEED, RETREAT_DISTANCE, RAMP_SECONDS, VELOCITY_SHARE = 0.13, 0.07, 0.05, 0.5
 # The force is gone once it has been below this share of the limit for this many s.
 RELEASED_SHARE, FREE_SECONDS = 0.2, 0.04
 # Between these times in s, the arm must show this share of the change of speed that it is told to
@@ -105,7 +105,7 @@ class CollisionStop:
         """Take in a step and what else is wrong with it, and return why the arm must stop."""
         if self._route is None:
             return fault
-        retreating = self.retreating
+        self._monitor.may_stick = retreating = self.retreating
         if self.undecided and (fault or not retreating or time - self._began >= EARLIEST_PROOF):
             return self._verdict(time, fault, retreating)
         if not retreating:

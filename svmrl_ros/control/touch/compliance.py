@@ -1,5 +1,9 @@
 """Changing between stiff tracking, impedance control and hand guiding, without a bump."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 from svmrl_ros.control.motions import MotionQueue
 from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.control.safety.stop_reason import Cause, StopReason
@@ -12,8 +16,9 @@ from svmrl_ros.control.touch.sense import Touch
 from svmrl_ros.control.touch.settings import ImpedanceSettings
 from svmrl_ros.errors import CallOrderError
 from svmrl_ros.model.limits import Limits
+from svmrl_ros.settings import dotted
 
-# A new spring takes over from the torque that acts within this many s.
+# A soft law takes over from the torque that acts within this many s.
 CHANGE_SECONDS = 0.5
 
 
@@ -36,7 +41,9 @@ class Compliance:
     ) -> None:
         self._stopping = stopping
         self._touch, self._terms, self._motions, self._limiter = touch, terms, motions, limiter
-        self.floating = Guiding(terms.context, touch.estimate.free, limits)
+        context, free = terms.context, touch.estimate.free
+        self._spring = Impedance(context, free, context.settings.recipe.learns)
+        self.floating = Guiding(context, free, limits)
         self.choose(terms.context.settings.impedance)
 
     @property
@@ -46,11 +53,15 @@ class Compliance:
 
     def choose(self, settings: ImpedanceSettings) -> None:
         """Ask for another spring, or raise `InputError` and change nothing."""
-        context, free = self._terms.context, self._touch.estimate.free
         if settings.mode != "stiff":
             self._touch.require("impedance.mode")
-        spring = Impedance(context, settings, free, context.settings.recipe.learns)
-        self.settings, self.impedance = settings, None if settings.mode == "stiff" else spring
+        self._spring.change_to(settings)
+        self.settings, self.impedance = settings, None if settings.mode == "stiff" else self._spring
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        """Do as `choose`, for the present settings with these values."""
+        present = replace(self._terms.context.settings, impedance=self.settings)
+        self.choose(present.updated(dotted({"impedance": values})).impedance)
 
     def start_guiding(self) -> None:
         """Start to guide an arm that stands still, unless it would then sink or rise."""

@@ -29,6 +29,8 @@ FRICTION_SHARE = 0.06
 ROTOR_SHARE = 0.015
 # Friction drifts as gears warm up. In this many s, a thousandth of the prior's variance comes back.
 MEMORY_SECONDS = 60.0
+# A model that explains this many samples in a row holds no share of a growing force.
+PROOF_SAMPLES = 60
 # A contact that lasts this many times the samples learned so far is the arm's own load.
 OUTLASTING = 5
 # With fewer samples than this, that holds under impedance control too.
@@ -69,9 +71,10 @@ class FreeArm:
         rotors = self.features.own_columns("rotor")
         fit.prior[rotors, rotors] += np.diag((ROTOR_SHARE * max_torque) ** 2)
         fit.covariance = fit.prior.copy()
-        self._waiting: deque[Evidence] = deque()
+        self._waiting: deque[tuple[Evidence, bool]] = deque()
         self._least_travel = SAMPLE_TRAVEL * arm.scales
         self._position, self._time, self._refused = 0 * arm.scales, 0.0, 0
+        self._proven, self._untouched = fit.mean, 0
         self._scratch = np.zeros((len(arm.joints), len(self.features.prior)))
 
     def torque(self, motion: Reference, directions: Matrix, load: Vector) -> Vector:
@@ -125,19 +128,30 @@ class FreeArm:
             self._time, self._position = time, position
         return far
 
-    def offer(self, evidence: Evidence, touched: bool, soft: bool) -> None:
+    def drift(self, evidence: Evidence) -> Vector:
+        """Return how the model's torque has changed since it last explained a long motion."""
+        return evidence.features.dot(self.model.fit.mean - self._proven)
+
+    def offer(self, evidence: Evidence, touched: bool, slight: bool, soft: bool) -> None:
         """Take in a sample.
 
         Args:
             touched: It is `significant`.
+            slight: It is to be learned all the same.
             soft: A lasting force is to be yielded to.
         """
         model = self.model
-        if not touched:
+        self._untouched = (self._untouched + 1) * (not touched)
+        if self._untouched > PROOF_SAMPLES or model.samples <= PROOF_SAMPLES:
+            self._proven = model.fit.mean
+        if slight or not touched:
             self._refused = 0
-            self._waiting.append(evidence)
+            self._waiting.append((evidence, touched))
             if len(self._waiting) > WAITING_SAMPLES:
-                model.update(*self._waiting.popleft())
+                (oldest, was_touched), noise = self._waiting.popleft(), model.noise
+                model.update(*oldest)
+                # A force that passed for noise would let a larger one pass.
+                model.noise = noise if was_touched else model.noise
             return
         self.drop_recent()
         self._refused += not soft or model.samples < FEW_SAMPLES
@@ -153,6 +167,7 @@ class FreeArm:
         loads = model.fit.mean * self.features.static
         model.fit.covariance += np.outer(loads, loads)
         model.doubt_load()
+        self._proven = model.fit.mean
 
     def drop_recent(self) -> None:
         """Learn nothing from the latest samples, which may hold the start of a contact."""

@@ -13,7 +13,7 @@ from svmrl_ros.model.state import JointState, Reference
 
 # A joint keeps this share of its friction, this many standard deviations of the model, and this
 # share of its torque limit, whichever is most.
-KEPT_SHARE, KEPT_DEVIATIONS, LEAST_KEPT = 0.25, 2.5, 0.003
+KEPT_SHARE, KEPT_DEVIATIONS, LEAST_KEPT = 0.28, 2.5, 0.003
 # The speed is smoothed over this many s. Friction is compensated from this many rad/s on, and in
 # full from twice that.
 SPEED_SECONDS, MOVING_SPEED = 0.015, 0.008
@@ -22,6 +22,8 @@ GAIN_SHARE = 0.5
 # Feedback keeps a joint below this share of its velocity limit, and this many margins inside its
 # position limits, which it nears at this many 1/s.
 VELOCITY_SHARE, MARGINS, NEARING_RATE = 0.7, 2.0, 4.0
+# It also keeps the tool below this many m/s, which is the usual speed for teaching.
+TOOL_SPEED = 0.25
 # The model's doubt is looked at once in this many s.
 REVIEW_SECONDS = 0.02
 
@@ -29,7 +31,7 @@ REVIEW_SECONDS = 0.02
 class Guiding(SoftTerm):
     """τ = Φθ at rest + friction − what must be kept of it. **Ours.**
 
-    Each joint keeps more friction than the model may be wrong by, so it never moves by itself.
+    Each joint keeps more friction than the model may be wrong by, so it stays where it is left.
     Where it has too little of its own, the rest is added. The reference is the arm's own state, as
     far as the limits allow, so the PD loop acts only there.
 
@@ -40,7 +42,7 @@ class Guiding(SoftTerm):
     def __init__(self, context: TermContext, free: FreeArm, limits: Limits) -> None:
         super().__init__(context)
         self._free, self._pd, self._urdf = free, context.pd, context.model_torque
-        self.kept_share = KEPT_SHARE
+        self.kept_share, self._model = KEPT_SHARE, context.model
         self._moving_speed = MOVING_SPEED * context.model.scales
         self._sliding_speed = 3 * BREAKAWAY_SPEED * context.model.scales
         self._fastest = VELOCITY_SHARE * limits.velocity
@@ -61,12 +63,12 @@ class Guiding(SoftTerm):
         self._lower = np.maximum(self._lower, np.minimum(self._inner[0], state.position))
         self._upper = np.minimum(self._upper, np.maximum(self._inner[1], state.position))
         direction = np.sign(speed) * np.clip(np.abs(speed) / self._moving_speed - 1, 0.0, 1.0)
-        # Friction's rise at rest is left to it, since the joint may be quicker than is known yet.
-        sliding = direction * np.maximum(np.abs(speed), self._sliding_speed)
+        # Its rise at rest, and half that with the speed, are left. They change as a gear warms up.
+        sliding = direction * np.maximum(np.abs(speed) / 2, self._sliding_speed)
         motion = Reference(state.position, sliding, 0 * speed)
         torque = free.torque(motion, free.features.still + direction, self._urdf.load)
         if self._age >= self._stride:
-            self._review()
+            self._review(state.position)
         friction = free.friction_torque()
         cancelled = self._cancelled(np.sign(speed) * friction)
         self._floating = self.torque = torque - friction + np.sign(speed) * cancelled
@@ -77,6 +79,7 @@ class Guiding(SoftTerm):
         slowest = np.clip(NEARING_RATE * (self._lower - position), -self._fastest, 0.0)
         fastest = np.clip(NEARING_RATE * (self._upper - position), 0.0, self._fastest)
         allowed = np.minimum(np.maximum(velocity, slowest), fastest)
+        allowed = allowed / max(math.hypot(*self._jacobian.dot(allowed)) / TOOL_SPEED, 1.0)
         place = np.minimum(np.maximum(position, self._lower), self._upper)
         return Reference(place, allowed, 0 * allowed)
 
@@ -100,7 +103,8 @@ class Guiding(SoftTerm):
     def _cancelled(self, friction: Vector) -> Vector:
         return np.maximum(friction - np.maximum(self.kept_share * friction, self._kept), 0.0)
 
-    def _review(self) -> None:
+    def _review(self, position: Vector) -> None:
+        self._jacobian = self._model.link_motion(self._model.tool, position)[1][:3]
         least = LEAST_KEPT * self.joints.max_torque
         self._kept, self._age = np.maximum(KEPT_DEVIATIONS * self._free.doubt(), least), 0
         self._added = np.maximum(self._kept - self._free.least_friction(), 0.0)

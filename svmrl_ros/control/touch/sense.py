@@ -7,6 +7,7 @@ import numpy as np
 from svmrl_ros.arrays import Snapshot, Vector
 from svmrl_ros.control.terms.model_torque import ModelTorque
 from svmrl_ros.control.terms.term import TermContext
+from svmrl_ros.control.touch.announcement import Announcement
 from svmrl_ros.control.touch.estimator import ExternalTorque
 from svmrl_ros.control.touch.location import Contact, ContactLocator
 from svmrl_ros.kernels.snapshot import nested, part
@@ -16,9 +17,6 @@ from svmrl_ros.settings import SettingError
 
 # A force that has stayed while the arm went this many rad is a part, and no obstacle.
 CARRIED_TRAVEL = 0.3
-# An announced change of the payload has taken place once less than this share of it has been
-# missing for this many s.
-MISSING_SHARE, ARRIVAL_SECONDS = 0.25, 1.0
 # A stiff arm learns a force below this share of the limit, which on a real arm is mostly the
 # model's error in a new place.
 SLIGHT_SHARE = 0.24
@@ -32,6 +30,7 @@ class Touch:
     Attributes:
         on: It has what it needs: the URDF's masses, and the limits.
         estimate: The external torque, and the model that it comes from.
+        payload: What has been announced.
         new_contact: Something has touched the arm, which has not gone far since.
     """
 
@@ -43,9 +42,9 @@ class Touch:
         )
         self.estimate = ExternalTorque(context, context.model, self._urdf)
         self._locator = ContactLocator(context.model, limits.force)
-        # What the last announcement took away, while that may not have happened yet.
-        self._pending: Vector | None = None
-        self._carried = self._missing_at = 0.0
+        self._lifts_itself = not context.settings.driver_adds_gravity
+        self.payload = Announcement(context.model, self.estimate)
+        self._carried, self._max_torque = 0.0, limits.torque
         self.restart()
 
     def require(self, name: str) -> None:
@@ -61,12 +60,20 @@ class Touch:
         self._touched_travel, self.new_contact = 0.0, False
 
     def announce(self, payload: Vector) -> None:
-        """Take it that the arm carries this, or soon will. See `ModelTorque.payload`."""
-        gone = [old for old in (self._urdf.payload, self._pending) if old is not None]
-        change = sum(gone, -payload)
-        self._pending = change if change.any() else None
-        self._urdf.payload = payload if payload.any() else None
-        self._carried, self._missing_at = 0.0, math.inf
+        """Take it that the arm carries this or soon will, unless it could not hold that here."""
+        self.require("payload")
+        position, still = self.estimate.position, 0 * self._max_torque
+        weight = self._model.regressor(position, still, still).dot(payload)
+        needed = np.abs(weight + self._model.gravity(position) * self._lifts_itself)
+        if self.estimate.evidence is not None and (needed > self._max_torque).any():
+            joint = int((needed / self._max_torque).argmax())
+            raise SettingError(
+                "mass",
+                f"{self._model.joints[joint]} would need {needed[joint]:.3g} to hold this part, "
+                f"past its limits.torque of {self._max_torque[joint]:g}.",
+            )
+        self.payload.announce(payload)
+        self._urdf.payload, self._carried = payload if payload.any() else None, 0.0
 
     def follow(self, time: float, position: Vector, command: Vector) -> bool:
         """Take in a step, and tell whether the estimate is new."""
@@ -79,8 +86,7 @@ class Touch:
             self._follow_part(travel)
         self._touched_travel = estimate.touched * (self._touched_travel + travel)
         self.new_contact = estimate.touched and self._touched_travel < CARRIED_TRAVEL
-        if self._pending is not None:
-            self._await_payload(time)
+        self.payload.follow(time)
         return True
 
     def learn(self, soft: bool) -> None:
@@ -91,10 +97,15 @@ class Touch:
         """
         estimate = self.estimate
         if (sample := estimate.sample()) is not None:
-            touched = estimate.touched
-            if touched and not soft:
-                touched = self.locate(estimate.torque).size > SLIGHT_SHARE * self._limit
-            estimate.free.offer(sample, touched, soft)
+            slight = estimate.touched and not soft and self._slight(estimate.free.drift(sample))
+            estimate.free.offer(sample, estimate.touched, slight, soft)
+
+    def _slight(self, drift: Vector) -> bool:
+        """Tell whether the force is slight, along with all that has been learned of it."""
+        estimate = self.estimate
+        torque = estimate.torque - drift
+        force = self._locator.wrench(estimate.position, torque, estimate.covariance())[:3]
+        return max(self.locate(torque).size, math.hypot(*force)) < SLIGHT_SHARE * self._limit
 
     def locate(self, torque: Vector) -> Contact:
         """Return the contact that gives this external torque, in the last estimate's pose."""
@@ -105,7 +116,7 @@ class Touch:
         estimate = self.estimate
         if not estimate.touched:
             return None
-        covariance, excused = estimate.covariance(), self._excused()[0]
+        covariance, excused = estimate.covariance(), self.payload.excused()
         if not estimate.free.significant(estimate.torque - excused, covariance):
             return None
         for known in (self.part_torque(), 0.0)[not self._carried :]:
@@ -153,24 +164,8 @@ class Touch:
 
     def _follow_part(self, travel: float) -> None:
         weight, most = self._weight(), self._limit / GRAVITY
-        torque = self.estimate.torque - self._excused()[0]
+        torque = self.estimate.torque - self.payload.excused()
         mass = self.estimate.touched * weight.dot(torque) / (weight.dot(weight) + 1e-9)
         carried = self._carried + travel / CARRIED_TRAVEL * (mass - self._carried)
         negligible = not self.estimate.touched and abs(carried) < 0.01 * most
         self._carried = 0.0 if negligible else min(max(carried, -most), most)
-
-    def _excused(self) -> tuple[Vector | float, float]:
-        """Return the torque and the share of the announced change that is yet to take place."""
-        if self._pending is None:
-            return 0.0, 0.0
-        still = 0 * self._model.scales
-        whole = -self._model.regressor(self.estimate.position, still, still)
-        whole = whole.dot(self._pending)
-        share = min(max(whole.dot(self.estimate.prompt) / (whole.dot(whole) + 1e-9), 0.0), 1.0)
-        return share * whole, share
-
-    def _await_payload(self, time: float) -> None:
-        if self._excused()[1] > MISSING_SHARE or time < self._missing_at:
-            self._missing_at = time
-        elif time - self._missing_at > ARRIVAL_SECONDS:
-            self._pending = None

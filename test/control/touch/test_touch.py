@@ -105,6 +105,7 @@ def test_an_announced_part_is_carried_and_is_no_external_force(cell, lead):
         ((-1.0,), "mass"),
         ((math.nan,), "mass"),
         ((2000.0,), "mass.*at most"),
+        ((20.0,), "panda_joint. would need"),
         ((1.0, (0, 0, 50.0)), "centre.*at most"),
         ((1.0, (0, 0)), "centre: give 3"),
         ((1.0, (0, 0, 0), (-0.1, 0, 0, 0.1, 0, 0.1)), "negative moment"),
@@ -113,7 +114,7 @@ def test_an_announced_part_is_carried_and_is_no_external_force(cell, lead):
 def test_an_impossible_payload_is_refused(learned, arguments, cause):
     with pytest.raises(InputError, match=cause):
         learned.arm.set_payload(*arguments)
-    assert not learned.arm.terms._payload_steps
+    assert not learned.arm.touch.payload.believed(soft=True).any()
 
 
 def test_a_spring_on_the_learned_model_is_accurate(learned):
@@ -145,6 +146,34 @@ def test_a_joint_spring_yields_for_good_and_is_left_without_a_bump(cell):
     assert highest_speed(cell, 2.0) < 0.4
     assert arm.reason is None
     assert np.abs(arm.terms.observation.error).max() < 1e-3
+
+
+def test_a_deflected_spring_that_is_made_stiff_goes_straight_back(cell):
+    start = cell.motion_of()[0]
+    cell.arm.set_impedance(mode="tool", stiffness=100.0)
+    cell.plant.surroundings = Surroundings(push=(0.0, 12.0, 0.0))
+    cell.run(2.0)
+    cell.plant.surroundings = Surroundings()
+    cell.arm.set_impedance(stiffness=5000.0)
+    away = math.dist(start, cell.motion_of()[0])
+    assert away > 0.05
+    assert highest_speed(cell, 2.0) < 0.35
+    assert math.dist(start, cell.motion_of()[0]) < 0.005
+
+
+def test_a_force_that_grows_slowly_in_motion_is_not_learned_away(cell):
+    for time in cell.moves(cell.poses(14, 3, 0.6)):
+        if cell.arm.reason:
+            break
+        cell.plant.surroundings = Surroundings(push=(0.0, 0.0, 3.0 * time))
+    assert cell.arm.reason.cause is Cause.COLLISION
+    assert 3.0 * time < 70
+
+
+def test_a_part_that_is_announced_and_never_comes_does_not_move_a_stiff_arm(cell):
+    cell.arm.set_payload(8.0)
+    assert highest_speed(cell, 1.5) < 0.01
+    assert cell.tool_error(cell.poses(1, 0)) < 0.3
 
 
 def test_no_spring_is_stiffer_than_the_gains_allow(cell):

@@ -72,8 +72,7 @@ def test_a_payload_is_taken_or_its_fault_is_named(station):
     assert station.notices[-1].startswith("Payload rejected: mass")
     publisher.publish(Inertia(m=2.0))
     station.until(lambda: not station.notices[-1])
-    station.cell.run(0.4)
-    assert station.arm.terms.model.payload[-10] == pytest.approx(2.0)
+    assert station.arm.touch.payload.believed(soft=True)[-10] == pytest.approx(2.0)
 
 
 def test_the_guide_service_says_why_it_refuses(station):
@@ -94,5 +93,6 @@ def test_only_the_spring_may_be_changed_and_only_to_what_is_allowed(station):
     assert "one of stiff, joint, tool" in put(impedance__mode="soft").reason
     assert not put(rate=100.0).successful
     station.cell.run(0.5)
-    assert station.arm.terms.soft.settings.stiffness == (800.0,)
+    assert station.arm.terms.soft is station.arm.compliance.impedance is not None
+    assert station.arm.compliance.settings.stiffness == (800.0,)
     assert station.node.get_parameter("impedance.mode").value == "tool"

@@ -455,8 +455,9 @@ class ArmController:
         if fault.cause is Cause.COLLISION:
             self._halt(fault)
             return
-        if self._collision.retreating and fault.cause in IGNORED:
-            self.reason = None
+        # What looked like a contact was our own feedback, against an arm that moves on regardless.
+        if self._monitor.coasting and self.reason and self.reason.cause is Cause.COLLISION:
+            self.reason = fault
         self.terms.roll_back()
         self.touch.estimate.free.drop_recent()
         if self.mode is Mode.TRACKING and self.motions.running and self._monitor.coasting:

@@ -74,11 +74,6 @@ class CollisionStop:
         self._route: Route | None = None
         self.forget()
 
-    @property
-    def retreating(self) -> bool:
-        """Whether the arm is backing off."""
-        return self._motions.route is self._route
-
     def forget(self) -> None:
         """Drop a verdict that is due, because the arm has been activated anew."""
         self.undecided, self._resting_since = False, math.inf
@@ -105,7 +100,7 @@ class CollisionStop:
         """Take in a step and what else is wrong with it, and return why the arm must stop."""
         if self._route is None:
             return fault
-        self._monitor.may_stick = retreating = self.retreating
+        self._monitor.may_stick = retreating = self._motions.route is self._route
         if self.undecided and (fault or not retreating or time - self._began >= EARLIEST_PROOF):
             return self._verdict(time, fault, retreating)
         if not retreating:

@@ -29,8 +29,8 @@ FRICTION_SHARE = 0.06
 ROTOR_SHARE = 0.015
 # Friction drifts as gears warm up. In this many s, a thousandth of the prior's variance comes back.
 MEMORY_SECONDS = 60.0
-# A model that explains this many samples in a row holds no share of a growing force.
-PROOF_SAMPLES = 60
+# What is learned of the loads is proven ever more slowly, and in the end by this share a sample.
+LEAST_PROOF = 5e-5
 # A contact that lasts this many times the samples learned so far is the arm's own load.
 OUTLASTING = 5
 # With fewer samples than this, that holds under impedance control too.
@@ -74,7 +74,7 @@ class FreeArm:
         self._waiting: deque[tuple[Evidence, bool]] = deque()
         self._least_travel = SAMPLE_TRAVEL * arm.scales
         self._position, self._time, self._refused = 0 * arm.scales, 0.0, 0
-        self._proven, self._untouched = fit.mean, 0
+        self._proven = fit.mean
         self._scratch = np.zeros((len(arm.joints), len(self.features.prior)))
 
     def torque(self, motion: Reference, directions: Matrix, load: Vector) -> Vector:
@@ -129,22 +129,21 @@ class FreeArm:
         return far
 
     def drift(self, evidence: Evidence) -> Vector:
-        """Return how the model's torque has changed since it last explained a long motion."""
-        return evidence.features.dot(self.model.fit.mean - self._proven)
+        """Return the steady load that the model has lately come to take for the arm's own."""
+        return evidence.features.dot((self.model.fit.mean - self._proven) * self.features.static)
 
-    def offer(self, evidence: Evidence, touched: bool, slight: bool, soft: bool) -> None:
+    def offer(self, evidence: Evidence, touched: bool, explained: bool, soft: bool) -> None:
         """Take in a sample.
 
         Args:
             touched: It is `significant`.
-            slight: It is to be learned all the same.
+            explained: It is to be learned, and holds no contact.
             soft: A lasting force is to be yielded to.
         """
         model = self.model
-        self._untouched = (self._untouched + 1) * (not touched)
-        if self._untouched > PROOF_SAMPLES or model.samples <= PROOF_SAMPLES:
-            self._proven = model.fit.mean
-        if slight or not touched:
+        if explained:
+            weight = min(max((YOUNG_SAMPLES / (model.samples + 1)) ** 3, LEAST_PROOF), 1.0)
+            self._proven = self._proven + weight * (model.fit.mean - self._proven)
             self._refused = 0
             self._waiting.append((evidence, touched))
             if len(self._waiting) > WAITING_SAMPLES:

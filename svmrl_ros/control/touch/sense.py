@@ -9,7 +9,7 @@ from svmrl_ros.control.terms.model_torque import ModelTorque
 from svmrl_ros.control.terms.term import TermContext
 from svmrl_ros.control.touch.announcement import Announcement
 from svmrl_ros.control.touch.estimator import ExternalTorque
-from svmrl_ros.control.touch.location import Contact, ContactLocator
+from svmrl_ros.control.touch.location import LEVER, Contact, ContactLocator
 from svmrl_ros.kernels.snapshot import nested, part
 from svmrl_ros.model.arm_model import GRAVITY
 from svmrl_ros.model.limits import Limits
@@ -18,7 +18,7 @@ from svmrl_ros.settings import SettingError
 # A force that has stayed while the arm went this many rad is a part, and no obstacle.
 CARRIED_TRAVEL = 0.3
 # A stiff arm learns a force below this share of the limit, which on a real arm is mostly the
-# model's error in a new place.
+# model's error in a new place. What it has learned of it counts, so that a growing one is noticed.
 SLIGHT_SHARE = 0.24
 # A load above this share of the force limit would move a floating arm.
 FLOATING_SHARE = 0.15
@@ -97,15 +97,18 @@ class Touch:
         """
         estimate = self.estimate
         if (sample := estimate.sample()) is not None:
-            slight = estimate.touched and not soft and self._slight(estimate.free.drift(sample))
-            estimate.free.offer(sample, estimate.touched, slight, soft)
+            touched, whole = estimate.touched, estimate.torque - estimate.free.drift(sample)
+            explained = not (soft and touched) and self._slight(whole)
+            if not (explained or touched):
+                explained = not estimate.free.significant(whole, estimate.covariance())
+            estimate.free.offer(sample, touched, explained, soft)
 
-    def _slight(self, drift: Vector) -> bool:
-        """Tell whether the force is slight, along with all that has been learned of it."""
-        estimate = self.estimate
-        torque = estimate.torque - drift
+    def _slight(self, torque: Vector) -> bool:
+        estimate, most = self.estimate, SLIGHT_SHARE * self._limit
+        if np.abs(torque * self._model.scales).max() < LEVER * self._locator.reach * most:
+            return True
         force = self._locator.wrench(estimate.position, torque, estimate.covariance())[:3]
-        return max(self.locate(torque).size, math.hypot(*force)) < SLIGHT_SHARE * self._limit
+        return max(self.locate(torque).size, math.hypot(*force)) < most
 
     def locate(self, torque: Vector) -> Contact:
         """Return the contact that gives this external torque, in the last estimate's pose."""

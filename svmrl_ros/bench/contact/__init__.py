@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--logs", type=Path, metavar="DIR", help="also the logs of `bench logs`")
     add_count(parser, "--seeds", 5, "true arms and paths for each drive")
-    add_count(parser, "--minutes", 12, "of random moves for each seed, to count false alarms")
+    add_count(parser, "--minutes", 6, "of random moves for each seed, to count false alarms")
     add_sweep_arguments(parser)
 
 

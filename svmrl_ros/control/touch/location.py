@@ -16,7 +16,8 @@ LEVER = 0.2
 TIP_ODDS = 20.0
 # A force's prior has a standard deviation of this many times the force limit.
 PRIOR_FORCE = 0.8
-# Of the points whose log evidence is within this of the best, the one with the least force counts.
+# Of the points whose χ²/2 is within this of the best, the one with the least force counts. The
+# evidence would favour points near the base, where a small torque needs a large force.
 PLAUSIBLE = 3.0
 # A moment at the tool is weighed as that of a force on each of these shares of the reach.
 TOOL_LEVERS = (0.002, 0.02, 0.2)
@@ -82,18 +83,22 @@ class ContactLocator:
         jacobians, model = self._jacobians(position), self._model
         levers = np.linalg.norm(jacobians[:, :3], axis=1).max(axis=0) + LEVER * self.reach
         covariance = covariance + np.diag((self._least_doubt * levers) ** 2)
-        wrenches, scores = _fits(jacobians, self._prior, torque, covariance)
-        scores += self._log_odds
+        wrenches, fits, scores = _fits(jacobians, self._prior, torque, covariance)
         lengths = np.linalg.norm(wrenches.reshape(-1, 2, 3), axis=2)
         sizes = (lengths / (1.0, LEVER * self.reach)).max(axis=1)
-        best = int(np.where(scores > scores.max() - PLAUSIBLE, sizes, np.inf).argmin())
+        best = int(np.where(fits > fits.max() - PLAUSIBLE, sizes, np.inf).argmin())
         # The least travel that moves the point along the force, and turns it with the moment.
         rows = np.sqrt(self._prior / self._prior[0])[:, None] * jacobians[best] * model.scales
         damped = rows.T.dot(rows) + (WAY_BACK_DAMPING * self.reach) ** 2 * np.eye(len(torque))
         explained = wrenches[best].dot(jacobians[best])
         way = model.scales * np.linalg.solve(damped, explained * model.scales)
         way *= sizes[best] / max(way.dot(explained), 1e-9)
-        return Contact(self._links[scores.argmax()], wrenches[best, :3], float(sizes[best]), way)
+        return Contact(
+            self._links[(scores + self._log_odds).argmax()],
+            wrenches[best, :3],
+            float(sizes[best]),
+            way,
+        )
 
     def wrench(self, position: Vector, torque: Vector, covariance: Matrix) -> Vector:
         """Return the force in N and the moment in Nm at the tool, along the root link's axes.
@@ -101,7 +106,7 @@ class ContactLocator:
         A force with hardly a moment is found far more exactly, so that is weighed as well.
         """
         _, jacobian = self._model.link_motion(self._model.tool, position)
-        wrenches, scores = _fits(jacobian[None], np.array(self._tool_priors), torque, covariance)
+        wrenches, _, scores = _fits(jacobian[None], np.array(self._tool_priors), torque, covariance)
         weights = np.exp(scores - scores.max())
         return weights.dot(wrenches) / weights.sum()
 
@@ -116,11 +121,11 @@ class ContactLocator:
 
 def _fits(
     jacobians: Matrix, priors: Matrix, torque: Vector, covariance: Matrix
-) -> tuple[Matrix, Vector]:
-    """Return the mean of w and the log evidence of τ = Jᵀw + error, for each J or prior."""
+) -> tuple[Matrix, Vector, Vector]:
+    """Return the mean of w in τ = Jᵀw + error, −χ²/2 and the log evidence, by J or prior."""
     spreads = priors[..., None] * jacobians
     totals = jacobians.transpose(0, 2, 1) @ spreads + covariance
     totals += np.diag((SCALE_DOUBT * torque) ** 2)
     weights = np.linalg.solve(totals, np.tile(torque[:, None], (len(totals), 1, 1)))
-    scores = -(weights[..., 0].dot(torque) + np.linalg.slogdet(totals)[1]) / 2
-    return (spreads @ weights)[..., 0], scores
+    fits = -weights[..., 0].dot(torque) / 2
+    return (spreads @ weights)[..., 0], fits, fits - np.linalg.slogdet(totals)[1] / 2

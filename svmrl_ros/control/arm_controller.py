@@ -285,6 +285,8 @@ class ArmController:
             if self.motions.running or not self.settled or self._collision.undecided:
                 raise CallOrderError("the arm must stand still. Wait for it, or cancel its motion.")
             self.compliance.start_guiding()
+            # A stream's last target is still held, and would pull the arm back afterwards.
+            self.motions.abort(StopReason(Cause.CANCELLED, "the arm is guided by hand"))
         elif self.guiding and not on:
             self._stopping.from_reference(self.time)
 
@@ -431,6 +433,8 @@ class ArmController:
 
     def _begin_break(self, reason: StopReason | None = None) -> None:
         self.touch.restart()
+        # The pose to go back to is where the hand has led it.
+        self.guide(False)
         self.timeline.begin_break(self.mode is Mode.TRACKING)
         if self.mode is Mode.TRACKING:
             why = self.states.problem and f"the last was skipped because {self.states.problem}"

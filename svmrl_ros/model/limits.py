@@ -99,6 +99,7 @@ class Limits:
     Attributes:
         lower, upper: The positions that the arm must never pass.
         margin: How far inside them a path stays.
+        force, usual_force: For the whole arm in N, and its default.
     """
 
     def __init__(self, settings: LimitSettings, model: ArmModel) -> None:
@@ -134,7 +135,8 @@ class Limits:
                 "limits.upper, or correct <limit lower=... upper=...> in the URDF.",
             )
         self.margin = np.minimum(settings.position_margin, (self.upper - self.lower) / 10)
-        self.force = settings.force or self._default_force(model)
+        self.usual_force = self._default_force(model)
+        self.force = settings.force or self.usual_force
         self._model = model
 
     def _default_force(self, model: ArmModel) -> float:

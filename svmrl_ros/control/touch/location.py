@@ -23,7 +23,7 @@ PLAUSIBLE = 3.0
 TOOL_LEVERS = (0.002, 0.02, 0.2)
 # A motor's torque constant is known to about this share, and so is an external torque.
 SCALE_DOUBT = 0.06
-# No joint's torque is trusted to better than this share of the force limit on its longest lever.
+# No joint's torque is trusted to better than this share of the usual force on its longest lever.
 # A small error would otherwise pass for a large force along a link.
 LEAST_DOUBT = 0.05
 # Keeps the way back finite where the arm can hardly move along the force, as a share of the reach.
@@ -51,7 +51,7 @@ class ContactLocator:
     The points are the middle and the end of each link, and the tip.
     """
 
-    def __init__(self, model: ArmModel, force_limit: float) -> None:
+    def __init__(self, model: ArmModel, force_limit: float, usual_force: float) -> None:
         self._model, description = model, model.description
         names, carriers = model.tree_joints, description.carriers()
         last, self._tip = tip_of(model)
@@ -73,7 +73,7 @@ class ContactLocator:
         self._links = [description.movable[names[body]].child for body in bodies[:-1]]
         self._links.append(model.tool if carriers[model.tool] == last.name else last.child)
         self._log_odds = np.log(np.append(np.ones(len(bodies) - 1), TIP_ODDS))
-        self.reach, self._least_doubt = reach_of(model), LEAST_DOUBT * force_limit
+        self.reach, self._least_doubt = reach_of(model), LEAST_DOUBT * usual_force
         levers = self.reach * np.array((SPREAD, *TOOL_LEVERS))
         sizes = PRIOR_FORCE * force_limit * np.column_stack((np.ones(len(levers)), levers))
         self._prior, *self._tool_priors = np.repeat(sizes**2, 3, axis=1)

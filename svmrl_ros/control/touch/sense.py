@@ -36,12 +36,14 @@ class Touch:
 
     def __init__(self, context: TermContext, limits: Limits) -> None:
         self._model, self._limit = context.model, limits.force
+        # A limit that was raised for heavy work makes no force slight.
+        self._usual = min(limits.force, limits.usual_force)
         self.on = limits.enforced and context.settings.model_use != "none"
         self._urdf = ModelTorque(
             context, context.model, "full", context.settings.driver_adds_gravity
         )
         self.estimate = ExternalTorque(context, context.model, self._urdf)
-        self._locator = ContactLocator(context.model, limits.force)
+        self._locator = ContactLocator(context.model, limits.force, self._usual)
         self._lifts_itself = not context.settings.driver_adds_gravity
         self.payload = Announcement(context.model, self.estimate)
         self._carried, self._max_torque = 0.0, limits.torque
@@ -104,7 +106,7 @@ class Touch:
             estimate.free.offer(sample, touched, explained, soft)
 
     def _slight(self, torque: Vector) -> bool:
-        estimate, most = self.estimate, SLIGHT_SHARE * self._limit
+        estimate, most = self.estimate, SLIGHT_SHARE * self._usual
         if np.abs(torque * self._model.scales).max() < LEVER * self._locator.reach * most:
             return True
         force = self._locator.wrench(estimate.position, torque, estimate.covariance())[:3]
@@ -150,7 +152,7 @@ class Touch:
             estimate.torque - self.part_torque(), estimate.covariance()
         ):
             force = max(force, abs(self._carried) * GRAVITY)
-        return force * (force > FLOATING_SHARE * self._limit)
+        return force * (force > FLOATING_SHARE * self._usual)
 
     def export_state(self) -> Snapshot:
         """Return a copy of what has been learned."""

@@ -7,7 +7,15 @@ import pytest
 from support.arms import BULLET_DATA, COBOT
 from support.driver import Cell
 
-from svmrl_ros import ArmController, CallOrderError, Cause, InputError, Mode, Surroundings
+from svmrl_ros import (
+    ArmController,
+    CallOrderError,
+    Cause,
+    InputError,
+    JointTarget,
+    Mode,
+    Surroundings,
+)
 from svmrl_ros.bench.contact import collisions, softness, thresholds
 from svmrl_ros.bench.contact.collisions import HAND, TABLE, hit
 from svmrl_ros.bench.contact.workcell import Workcell
@@ -219,6 +227,32 @@ def test_a_guided_arm_stays_inside_its_limits(cell):
     assert highest_speed(cell, 1.0) < 0.1
     cell.visit((0.9 * position + 0.1 * cell.home)[None])
     assert arm.reason is None
+
+
+@pytest.mark.parametrize("end", ["call", "break"])
+def test_an_arm_that_was_guided_away_does_not_go_back(end):
+    cell = Cell(COBOT, {"controller": "krls_ff"}, {"viscous_friction": 5.0}, start=[0.5] * 6)
+    cell.activate().run(0.5)
+    if end == "call":
+        cell.arm.follow(JointTarget(cell.home))
+        cell.run(1.0)
+    cell.arm.guide()
+    for shift in np.linspace(0.0, 0.1, 200):
+        cell.place(cell.home + shift, 0.25)
+        cell.run(cell.period)
+    cell.run(0.5)
+    left = cell.position
+    cell.arm.guide(False) if end == "call" else cell.run(0.15, deaf=True)
+    cell.run(2.0)
+    assert cell.arm.mode is Mode.TRACKING
+    assert not cell.arm.guiding
+    assert np.abs(cell.position - left).max() < 0.02 < np.abs(left - cell.home).max() / 3
+
+
+def test_a_raised_force_limit_does_not_let_a_push_be_learned():
+    cell = Workcell(CASE._replace(settings=OURS | {"limits.force": 1000.0}))
+    cell.visit(cell.poses(5, 0))
+    assert collisions.push_errors(cell)[0] < 5
 
 
 def test_guiding_is_refused_in_motion_and_under_an_unknown_part(cell):

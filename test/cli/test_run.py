@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from support.arms import ODD_ARM, wheel
+from support.arms import COBOT, ODD_ARM, wheel
 from support.bags import read_by_rosbags
 from support.ros import svmrl, wait_for
 
@@ -200,3 +200,21 @@ def test_a_free_running_simulation_runs_to_its_end(tmp_path):
         assert run.members() == []
     (episode, *_) = json.loads((tmp_path / "out" / "metrics.json").read_text())["episodes"]
     assert 0.02 < episode["rms"][0] < 0.06
+
+
+def test_a_collision_is_named_recorded_and_plotted(tmp_path):
+    (tmp_path / "arm.urdf").write_text(COBOT)
+    model = ArmController.from_urdf(tmp_path / "arm.urdf").model
+    wall = model.link_motion(model.tool, np.zeros(6))[0].translation + np.array((0.0, 0.1, 0.0))
+    surroundings = {"obstacle": wall.tolist(), "normal": [0.0, -1.0, 0.0]}
+    settings = {
+        "arm_sim": {"ros__parameters": {"surroundings": surroundings}},
+        "svmrl_controller": {"ros__parameters": {"episode_duration": 3.0}},
+    }
+    (tmp_path / "wall.yaml").write_text(yaml.safe_dump(settings))
+    with svmrl(tmp_path, "run", "--urdf", "arm.urdf", "--config", "wall.yaml", "--out", "o") as run:
+        assert run.wait() == 1
+        assert "collision: about" in run.output
+    forces = [m.wrench.force for m in read_by_rosbags(tmp_path / "o" / "bag")["external_wrench"]]
+    assert 45 < max(np.linalg.norm((f.x, f.y, f.z)) for f in forces) < 110
+    assert "<h2>Contact</h2>" in (tmp_path / "o" / "report.html").read_text("utf-8")

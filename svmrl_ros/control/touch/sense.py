@@ -20,6 +20,9 @@ CARRIED_TRAVEL = 0.3
 # A stiff arm learns a force below this share of the limit, which on a real arm is mostly the
 # model's error in a new place. What it has learned of it counts, so that a growing one is noticed.
 SLIGHT_SHARE = 0.24
+# The smooth estimate must reach this share of the limit as well. The prompt one alone also shows
+# the gears' ringing, and the jolt of catching a part.
+CONFIRMED_SHARE = 0.8
 # A load above this share of the force limit would move a floating arm.
 FLOATING_SHARE = 0.15
 
@@ -127,7 +130,8 @@ class Touch:
         for known in (self.part_torque(), 0.0)[not self._carried :]:
             contact = self.locate(estimate.prompt - excused - known)
             if contact.size > self._limit:
-                return contact
+                steady = self.locate(estimate.torque - excused - known).size
+                return contact if steady > CONFIRMED_SHARE * self._limit else None
         return None
 
     def wrench(self) -> Vector:

@@ -37,3 +37,9 @@ def test_the_command_writes_its_page(tmp_path, capsys):
     assert main(["bench", "faults", "--runs", "3", "--jobs", "1", "--out", str(tmp_path)]) == 0
     assert "Longest gap" in capsys.readouterr().out
     assert len((tmp_path / "runs.csv").read_text().splitlines()) == 4
+
+
+@pytest.mark.parametrize("seed", [4541, 6141])
+def test_a_soft_arm_under_pid_is_braked_by_its_model(data, seed):
+    urdfs = [IIWA, *(str(data / "urdf" / name) for name in ("panda.urdf", "ur5_robot.urdf"))]
+    assert runs.run(seed, urdfs).problems == ()

@@ -29,6 +29,8 @@ class Hold(Term):
     def __init__(self, context: TermContext) -> None:
         super().__init__(context)
         self._pd = context.pd
+        # Feedback alone could not brake an arm whose gains are still low.
+        self._model = context.model if context.settings.model_use == "gravity" else None
         self._rate = context.settings.pd.integral_rate
         self._give_way = GIVE_WAY * context.model.scales
         self._integral = SteadyLoad(context, context.model.scales)
@@ -51,6 +53,15 @@ class Hold(Term):
         """Leave the load to the other terms."""
         self.start(*np.zeros((2, len(self.joints.names))))
         self.active = False
+
+    def act(self, observation: Observation) -> Vector:
+        """Add the torque that brakes the links, where the model's term has only their weight."""
+        _, velocity, acceleration = observation.reference
+        if self._model is None or not np.count_nonzero(acceleration):
+            return self.torque
+        position, model = observation.state.position, self._model
+        braking = model.inverse_dynamics(position, velocity, acceleration) - model.gravity(position)
+        return self.torque + braking
 
     def take_load(self, torque: Vector) -> Vector:
         """Carry this much more."""

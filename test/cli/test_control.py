@@ -101,9 +101,9 @@ class Bench:
 
         return wait_for(match, f"{mode}: {reason}")
 
-    def guard(self):
+    def guard_pid(self):
         pids = (int(self.await_status("tracking")["guard_pid"]) for _ in range(1000))
-        return psutil.Process(next(filter(None, pids)))
+        return next(filter(None, pids))
 
     def await_more(self, messages, count=500):
         goal = len(messages) + count
@@ -268,9 +268,9 @@ def test_the_guard_holds_for_a_controller_that_hangs_and_for_one_that_dies(tmp_p
         assert cell.activate()
 
         for lose in (psutil.Process.kill, psutil.Process.suspend):
-            lost = cell.guard()
+            lost = psutil.Process(cell.guard_pid())
             lose(lost)
-            wait_for(lambda old=lost.pid: cell.guard().pid != old, "another guard")
+            wait_for(lambda old=lost.pid: cell.guard_pid() != old, "another guard")
         lost.resume()
         wait_for(lambda: lost not in control.members(), "the woken guard to end")
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from svmrl_ros.control.interface_settings import ConstraintSettings, SwitchingSettings
 from svmrl_ros.control.terms.action.settings import ActionSettings
 from svmrl_ros.control.terms.feedback import PdSettings
 from svmrl_ros.control.terms.feedforward.settings import FeedForwardSettings
@@ -192,6 +193,8 @@ class ControllerSettings(LoopSettings):
         minimum=0.03,
         maximum=5.0,
     )
+    switching: SwitchingSettings = group(SwitchingSettings)
+    constraints: ConstraintSettings = group(ConstraintSettings)
     activate: bool = setting(
         False, "Activate once states arrive.", per_run=True, option=("control",)
     )
@@ -206,9 +209,13 @@ class ControllerSettings(LoopSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("state_topic", "command_topic"):
-            if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", getattr(self, name), re.ASCII):
-                raise SettingError(name, f"{getattr(self, name)!r} is not a ROS topic name.")
+        for name, value, kind in (
+            ("state_topic", self.state_topic, "topic"),
+            ("command_topic", self.command_topic, "topic"),
+            ("switching.manager", self.switching.manager, "node"),
+        ):
+            if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", value, re.ASCII):
+                raise SettingError(name, f"{value!r} is not a ROS {kind} name.")
 
     def require_limits(self) -> None:
         """Refuse to run a real arm without its limits."""

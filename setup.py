@@ -60,6 +60,15 @@ setup(
         "deep": ["stable-baselines3>=2.4"],
         "dask": ["distributed"],
         "mujoco": ["mujoco>=3.2"],
+        # What builds the tests' stand-ins for control_msgs and controller_manager_msgs.
+        "interfaces": [
+            "catkin_pkg",
+            "cmake",
+            "ros-ament-cmake",
+            "ros-ament-cmake-include-directories",
+            "ros-ament-cmake-ros-core",
+            "ros-ament-package",
+        ],
         "test": [
             "hypothesis",
             "import-linter",

@@ -10,19 +10,25 @@ class RecordedTopic(NamedTuple):
         role: What it is to a report, whatever name it is remapped to.
         name: Its relative name.
         latched: Its publisher keeps the last message for subscribers that come later.
+        copy: The topic on which the controller repeats it, and to which the recorder listens in
+            its place. `ros2 topic pub --once` would else take the recorder for the controller.
     """
 
     role: str
     name: str
     message_type: str
     latched: bool = False
+    copy: str = ""
 
 
 STATES = RecordedTopic("states", "joint_states", "sensor_msgs/msg/JointState")
 COMMANDS = RecordedTopic("commands", "effort_controller/commands", "std_msgs/msg/Float64MultiArray")
 REFERENCE = RecordedTopic("reference", "svmrl_controller/reference", "sensor_msgs/msg/JointState")
 TRAJECTORY = RecordedTopic(
-    "trajectory", "svmrl_controller/joint_trajectory", "trajectory_msgs/msg/JointTrajectory"
+    "trajectory",
+    "svmrl_controller/joint_trajectory",
+    "trajectory_msgs/msg/JointTrajectory",
+    copy="svmrl_controller/received_trajectory",
 )
 DIAGNOSTICS = RecordedTopic("diagnostics", "diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 DESCRIPTION = RecordedTopic("description", "robot_description", "std_msgs/msg/String", True)

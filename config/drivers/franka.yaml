@@ -9,6 +9,9 @@ svmrl_controller:
     command_topic: effort_controller/commands
     # The fingers have a driver of their own.
     joint_count: 7
+    switching:
+      # With no controller active, the driver ends the control session, and the robot holds.
+      driver_holds: true
     limits:
       # The driver holds back changes above 1,000 Nm/s, and the learner would not know of it.
       torque_rate: [900.0]

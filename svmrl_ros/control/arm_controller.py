@@ -17,7 +17,7 @@ from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.safety.sensor_checks import plausible
 from svmrl_ros.control.safety.state_stream import StateStream
 from svmrl_ros.control.safety.stop_reason import IGNORED, Cause, StopReason
-from svmrl_ros.control.safety.stopping import Stopping
+from svmrl_ros.control.safety.stopping import SETTLING_SECONDS, Stopping
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.terms.term import Outcome, TermFactory
 from svmrl_ros.control.terms.torque_sum import TorqueSum
@@ -364,6 +364,13 @@ class ArmController:
     def settled(self) -> bool:
         """Whether the last stop is over, so that the command only carries the arm."""
         return self.time >= self._stopping.settled_at
+
+    @property
+    def braked(self) -> bool:
+        """Whether it holds, and the reference has come to rest. The arm may still be settling."""
+        return (
+            self.mode is Mode.HOLDING and self.time + SETTLING_SECONDS >= self._stopping.settled_at
+        )
 
     @property
     def guiding(self) -> bool:

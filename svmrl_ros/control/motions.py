@@ -45,11 +45,13 @@ class MotionHandle:
         accepted: It has been planned, and is within the limits.
         done: Its reference has reached the last point, or a stream has ended and come to rest.
         reason: Why it was aborted, if it was.
+        start: When an accepted path starts, on the controller's time.
     """
 
     accepted: bool = False
     done: bool = False
     reason: StopReason | None = None
+    start: float = 0.0
 
     @property
     def running(self) -> bool:
@@ -270,6 +272,7 @@ class MotionQueue:
         self._queued = deque(waiting for waiting in self._queued if waiting.handle.running)
         self.route, self._current = self.route.switched_to(route, time), request
         request.handle.accepted = True
+        request.handle.start = route.legs[0][0] if request.start is None else request.start
         return True
 
 

@@ -1,6 +1,7 @@
-"""What the controller tells its guard once, when it starts."""
+"""What the controller tells its guard when it starts, and when the arm changes hands."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,12 +16,14 @@ class Orders:
         run: The run's folder. A guard obeys the controller of its own run only.
         team: The controller's token on the arm's board.
         settings: The controller's, with joints and topics resolved.
+        previous: The driver's controllers that last had the arm.
     """
 
     run: str
     team: int
     settings: dict[str, Any]
     urdf: str
+    previous: Sequence[str] = ()
 
     def to_json(self) -> str:
         """Return the text of the message."""

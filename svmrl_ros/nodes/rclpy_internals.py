@@ -7,7 +7,7 @@ cannot spare. So these classes poll the middleware's handles directly.
 import ctypes
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -125,16 +125,27 @@ class PolledClient:
     def __init__(self, node: Node, kind: Any, service: str) -> None:
         self._client = node.create_client(kind, service, callback_group=_PolledGroup())
         self._response = kind.Response
+        self._sent = self._forgotten = -1
 
-    def send_if_ready(self, request: Any) -> None:
-        """Send a request, unless the service has not been discovered yet."""
-        if self._client.service_is_ready():
-            self._client.handle.send_request(request)
+    @property
+    def ready(self) -> bool:
+        """Whether the service has been discovered."""
+        return bool(self._client.service_is_ready())
 
-    def responses(self) -> Iterator[Any]:
-        """Yield the responses that have come, oldest first."""
-        while (response := self._client.handle.take_response(self._response)[1]) is not None:
-            yield response
+    def forget(self) -> None:
+        """Let the responses to all requests so far no longer count."""
+        self._forgotten = self._sent
+
+    def send(self, request: Any) -> None:
+        """Send a request."""
+        self._sent = self._client.handle.send_request(request)
+
+    def response(self) -> Any:
+        """Return the oldest response that has come, or None."""
+        while (taken := self._client.handle.take_response(self._response))[1] is not None:
+            if taken[0].request_id.sequence_number > self._forgotten:
+                return taken[1]
+        return None
 
 
 class PendingCallbacks:

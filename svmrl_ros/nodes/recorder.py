@@ -56,8 +56,9 @@ class TopicQueue:
     def __init__(self, node: Node, topic: RecordedTopic, settings: RecorderSettings) -> None:
         package, _, kind = topic.message_type.split("/")
         message_class = getattr(importlib.import_module(f"{package}.msg"), kind)
-        self._inbox = Inbox(node, message_class, topic.name, _qos(topic, settings), raw=True)
-        self._name = self._inbox.subscription.topic_name
+        source = topic.copy or topic.name
+        self._inbox = Inbox(node, message_class, source, _qos(topic, settings), raw=True)
+        self._name = node.resolve_topic_name(topic.name)
         # Nodes in lockstep share a clock. A driver may run on a machine whose clock differs.
         self._shared_clock = settings.lockstep and not topic.latched
         self._ahead: list[Message] = []

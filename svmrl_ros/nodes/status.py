@@ -71,6 +71,7 @@ def hand_back_advice(node: Node, command_topic: str) -> str:
     )
     return (
         "Ending this now would drop the arm. First hand the arm back to another controller:\n"
-        "  ros2 control switch_controllers --deactivate <effort controller> --activate <other>\n"
+        "  ros2 control switch_controllers --strict --deactivate <effort controller> "
+        "--activate <other>\n"
         "or put it on its brakes. Then press Ctrl-C again"
     ) + ("." if namesake_refusal(node, command_topic) else call)

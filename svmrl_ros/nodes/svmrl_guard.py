@@ -14,6 +14,8 @@ from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.safety.board import Board, board_path
 from svmrl_ros.control.safety.handover import CONTROLLER_LOST, Handover, Phase, guard_settings
 from svmrl_ros.control.settings import ControllerSettings, GuardSettings
+from svmrl_ros.control.switching.supervision import GuardSwitching
+from svmrl_ros.nodes.controller_manager import ControllerManager
 from svmrl_ros.nodes.delivery import heard_by
 from svmrl_ros.nodes.driver_input import DriverStates
 from svmrl_ros.nodes.guard_orders import ORDERS, Orders
@@ -48,6 +50,9 @@ class GuardedArm:
         # Announced after the publisher, so a driver that sends us states has heard of both.
         self._states = DriverStates(node, settings.state_topic)
         self._heard_at = math.inf
+        manager = ControllerManager(node, settings.switching.manager)
+        self.switching = GuardSwitching(arm, manager.switcher(arm, self.topic))
+        self.switching.switcher.previous = tuple(orders.previous)
         board = Board(board_path(node.context.get_domain_id(), self.topic))
         # This takes a while, so it comes before the first heartbeat.
         shield_loop(node, Priority.GUARD)
@@ -65,6 +70,7 @@ class GuardedArm:
         if (torque := handover.command(now)) is not None:
             self._commands.publish(command_bytes(torque))
         handover.finish(time.monotonic())
+        self.switching.follow(now, handover.responsible(now))
 
     def _connected(self) -> bool:
         if self.handover.arm.states.latest is None and self._states.inbox.take() is None:
@@ -94,6 +100,7 @@ class Guard:
         self._arms: list[GuardedArm] = []
         self._engaged = self._superseded = False
         self._interrupts = self._advised = 0
+        self._news = ""
 
     def run(self) -> int:
         """Watch and hold until released, or until a signal while there is nothing to guard."""
@@ -139,6 +146,10 @@ class Guard:
 
     def _obey(self, orders: Orders) -> None:
         topic = orders.settings["command_topic"]
+        for arm in self._arms:
+            if arm.handover.team == orders.team:
+                arm.switching.switcher.previous = tuple(orders.previous)
+                return
         busy = [arm for arm in self._arms if arm.handover.in_service]
         if orders.run == self._run and all(arm.topic == topic for arm in busy):
             for arm in set(self._arms) - set(busy):
@@ -155,14 +166,30 @@ class Guard:
             self._show_status()
             if holding:
                 self._log.warn(
-                    f"Holding the arm: {CONTROLLER_LOST}. If it does not come back, activate "
-                    "another, or press Ctrl-C for how to end."
+                    f"Holding the arm: {CONTROLLER_LOST}. If it does not come back, "
+                    + (
+                        "the arm is handed back."
+                        if holding[0].switching.switcher.can_hand_back
+                        else "activate another, or press Ctrl-C for how to end."
+                    )
                 )
-        elif holding and interrupts >= self._interrupts + 2:
+        elif (holding and self._handed_back(holding[0])) or (
+            holding and interrupts >= self._interrupts + 2
+        ):
             self._release()
         elif holding and interrupts > self._advised:
             self._advised = interrupts
             self._log.warn(f"Holding the arm. {hand_back_advice(self._node, holding[0].topic)}")
+
+    def _handed_back(self, arm: GuardedArm) -> bool:
+        """Tell whether the guard may end. One whose controller may yet wake stays for that."""
+        switching, handover = arm.switching, arm.handover
+        if (news := switching.failure or switching.notice) != self._news:
+            self._news = news
+            if news:
+                self._log.warn(f"{news}.")
+        interrupted = self._signals.interrupts > self._interrupts
+        return switching.held_by_driver and (interrupted or not handover.board.alive(handover.team))
 
     def _show_status(self) -> None:
         for arm in self._held():

@@ -100,13 +100,17 @@ class Handover:
             )
         )
 
-    def activate(self, now: float, acting: Vector | None = None) -> None:
+    def activate(self, now: float, acting: Vector | None = None, ignored: bool = False) -> None:
         """Take the arm from whoever has it, and start to track.
 
         Args:
             acting: The last command on the driver's topic, if it came from outside the board.
+            ignored: The driver takes no commands yet, so no earlier one says what carries the arm.
         """
-        if (guard := self.holding_guard()) is not None and guard.torques:
+        if ignored:
+            self.arm.deactivate()
+            self.arm.states.put_back()
+        elif (guard := self.holding_guard()) is not None and guard.torques:
             acting = guard.torques[0]
         elif self.phase is Phase.COMMANDING and self._torques:
             acting = self._torques[0]
@@ -217,9 +221,7 @@ class Handover:
     def _note(self, torque: Vector | None) -> None:
         terms = self.arm.terms
         # A guard hears of no payload.
-        load = (
-            terms.load if terms.model.payload is None else terms.load + terms.model.payload_torque
-        )
+        load = terms.load + terms.model.payload_torque
         self._torques = () if torque is None else (torque, load, *terms.pd.schedule.parameters)
 
     def _end(self, reason: StopReason) -> None:

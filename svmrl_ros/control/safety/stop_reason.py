@@ -22,6 +22,7 @@ class Cause(Enum):
     POSITION_LIMIT = "Activate again, and move the joint inwards."
     STALE_STATES = "Check the driver and the network, and activate again."
     NOT_FINITE = "Check the states and any terms of your own, and activate again."
+    SWITCHED_OFF = "Activate again, once the driver is ready for torque control."
     CONTROLLER_LOST = "Activate a controller to take the arm back."
 
 

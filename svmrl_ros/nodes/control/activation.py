@@ -31,12 +31,13 @@ class ActivationChecks:
         self._started = time.monotonic()
         self._clients: dict[str, PolledClient] = {}
         self._asked: dict[str, float] = {}
-        self._sent: set[str] = set()
         self._answers: dict[str, tuple[str, ...]] = {}
 
     def begin(self) -> None:
         """Forget earlier answers, since the driver may have been set up anew."""
-        self._asked, self._sent, self._answers = {}, set(), {}
+        self._asked, self._answers = {}, {}
+        for client in self._clients.values():
+            client.forget()
 
     def refusal_reason(self) -> str:
         """Say what stands against activation at this moment, if anything."""
@@ -48,6 +49,17 @@ class ActivationChecks:
         """Return the command that another publisher has just left on the motors, if any."""
         recent = time.monotonic() - self.others.heard_at < 2 * QUIET_SECONDS
         return self.others.last if recent else None
+
+    def driver_listens(self) -> bool:
+        """Tell whether a node that is not ours subscribes to the commands."""
+        return bool(self._listeners())
+
+    def _listeners(self) -> set[str]:
+        return {
+            f"{info.node_namespace.rstrip('/')}/{info.node_name}"
+            for info in self._node.get_subscriptions_info_by_topic(self._topic)
+            if info.node_name not in (*_OUR_NODES, self._node.get_name())
+        }
 
     def _other_publisher(self) -> str:
         ours = self._node.get_name()
@@ -77,11 +89,7 @@ class ActivationChecks:
 
     def _drivers(self) -> list[str]:
         """Return the nodes that take our commands, or own their topic, and have parameters."""
-        names = {self._topic.rpartition("/")[0]} | {
-            f"{info.node_namespace.rstrip('/')}/{info.node_name}"
-            for info in self._node.get_subscriptions_info_by_topic(self._topic)
-            if info.node_name not in (*_OUR_NODES, self._node.get_name())
-        }
+        names = {self._topic.rpartition("/")[0]} | self._listeners()
         services = {name for name, _ in self._node.get_service_names_and_types()}
         return sorted(name for name in names if f"{name}/get_parameters" in services)
 
@@ -93,10 +101,9 @@ class ActivationChecks:
             )
         client = self._clients[driver]
         self._asked.setdefault(driver, time.monotonic())
-        if driver not in self._answers:
-            client.send_if_ready(GetParameters.Request(names=["joints"]))
-        for response in client.responses():
-            if driver in self._sent:
-                values = response.values
-                self._answers[driver] = tuple(values[0].string_array_value) if values else ()
-        self._sent.add(driver)
+        if (response := client.response()) is not None:
+            values = response.values
+            self._answers[driver] = tuple(values[0].string_array_value) if values else ()
+        # A first request can be lost while the service has yet to discover us.
+        if driver not in self._answers and client.ready:
+            client.send(GetParameters.Request(names=["joints"]))

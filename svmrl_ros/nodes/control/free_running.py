@@ -1,7 +1,6 @@
 """The controller beside a driver that keeps its own time."""
 
 import gc
-import math
 import time
 
 from std_srvs.srv import Trigger
@@ -10,23 +9,24 @@ from svmrl_ros.control.arm_controller import Mode
 from svmrl_ros.control.safety.board import Board, board_path
 from svmrl_ros.control.safety.handover import Handover, Phase
 from svmrl_ros.control.safety.stop_reason import Cause, StopReason
+from svmrl_ros.control.switching.supervision import SwitchSupervision
 from svmrl_ros.control.task import build_task
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.nodes.control.activation import ActivationChecks
+from svmrl_ros.nodes.control.ending import Ending
 from svmrl_ros.nodes.control.guard_link import GuardLink
 from svmrl_ros.nodes.control.session import Session
+from svmrl_ros.nodes.control.switch_in import SwitchIn
+from svmrl_ros.nodes.controller_manager import ControllerManager
 from svmrl_ros.nodes.delivery import heard_by
 from svmrl_ros.nodes.driver_input import DriverStates
 from svmrl_ros.nodes.runtime import Every, shield_loop
-from svmrl_ros.nodes.status import hand_back_advice
 from svmrl_ros.priority import Priority
 from svmrl_ros.signals import ignore_ctrl_z
 
 # How long an activation waits for its checks to pass, and --activate for the recorder, in s.
 ACTIVATION_SECONDS = 2.5
 RECORDER_SECONDS = 10.0
-# An arm that another controller already moves never settles under ours.
-RELEASE_SECONDS = 3.0
 # Learning is left out of a step that has used up this share of its period.
 HURRY_SHARE = 0.6
 NO_GUARD = "the guard is not running"
@@ -50,10 +50,14 @@ class FreeRunning:
         self._handover = Handover(self._arm, board, time.monotonic())
         self._guard = GuardLink(node, self._handover)
         self._checks = ActivationChecks(node, topic, self._handover)
+        manager = ControllerManager(node, settings.switching.manager)
+        self._switcher = manager.switcher(self._arm, topic)
+        self._switching = SwitchSupervision(self._arm, self._switcher)
+        self._switch_in = SwitchIn(session, manager, self._switcher, self._checks, self._states)
+        self._ending = Ending(session, self._handover, self._switching)
         self._activate_wanted = settings.activate
         self._started = time.monotonic()
-        self._was_active = self._stopping = False
-        self._release_by = math.inf
+        self._was_active = False
         self._shown: object = None
         self._logged: StopReason | None = None
         self._failure = ""
@@ -65,7 +69,7 @@ class FreeRunning:
         """Control until the arm is released, or until a signal while it is not ours."""
         shield_loop(self._session.node, Priority.CONTROLLER)
         ignore_ctrl_z()
-        while not self._finished():
+        while not self._ending.reached():
             self._cycle()
             self._housekeep()
         self._handover.release(time.monotonic())
@@ -92,12 +96,12 @@ class FreeRunning:
 
     def _housekeep(self) -> None:
         session, arm = self._session, self._arm
-        session.trajectories.poll()
-        session.touch.poll()
+        self._switching.poll(time.monotonic())
+        session.poll()
         if session.node.active and not arm.active:
             session.node.trigger_deactivate()
         # One chore a step at most, so that they never add up to a missed state.
-        if (arm.reason, self._outputs.notice, arm.guiding) != self._shown or self._diagnose.due():
+        if self._status() != self._shown or self._diagnose.due():
             self._show_status()
         elif self._tidy.due():
             if arm.mode is Mode.TRACKING:
@@ -111,7 +115,11 @@ class FreeRunning:
         else:
             session.callbacks.serve_if_due()
 
+    def _status(self) -> object:
+        return self._arm.reason, self._outputs.notice, self._arm.guiding, self._switcher.state
+
     def _watch_guard(self) -> None:
+        self._guard.hand_back_to(self._switcher.previous)
         had, phase = self._guard.pid, self._handover.phase
         ending = phase is Phase.FINISHED or (phase is Phase.IDLE and self._session.ending)
         self._guard.look(time.monotonic(), replace_lost=not (ending or self._simulated))
@@ -121,7 +129,7 @@ class FreeRunning:
     def _show_status(self) -> None:
         arm, log, reason = self._arm, self._session.log, self._arm.reason
         # A simulator that falls silent has come to its end, or will itself report a failure.
-        expected = self._stopping or (self._simulated and arm.states.stale(time.monotonic()))
+        expected = self._ending.begun or (self._simulated and arm.states.stale(time.monotonic()))
         if not expected and reason != self._logged:
             if reason is None:
                 log.info("Tracking again.")
@@ -131,27 +139,17 @@ class FreeRunning:
                 self._failure = reason.message
                 log.warn(f"{arm.mode.value.title()} until activated: {reason}. {reason.remedy}")
             self._logged = reason
-        self._shown = reason, self._outputs.notice, arm.guiding
-        unguarded = self._guard.missing and arm.mode is not Mode.INACTIVE
-        self._outputs.send_diagnostics(NO_GUARD if unguarded else "", self._guard.pid)
-
-    def _finished(self) -> bool:
-        session, arm = self._session, self._arm
-        if not session.ending:
-            return False
-        if self._simulated or self._handover.phase in (Phase.IDLE, Phase.FINISHED):
-            return True
-        session.released |= session.signals.interrupts >= 2
-        if not self._stopping:
-            self._stopping = True
-            arm.stop(StopReason(Cause.REQUESTED, "released" if session.released else "interrupted"))
-            if not session.released:
-                advice = hand_back_advice(session.node, self._outputs.commands.topic_name)
-                session.log.warn(f"Braking, and holding the arm. {advice}")
-        if not session.released:
-            return False
-        self._release_by = min(self._release_by, time.monotonic() + RELEASE_SECONDS)
-        return (arm.mode is Mode.HOLDING and arm.settled) or time.monotonic() > self._release_by
+        self._shown, dropped = self._status(), self._switching.notice
+        if self._session.goals is not None:
+            self._session.goals.refusal = dropped
+        ours = arm.mode is not Mode.INACTIVE
+        warnings = (
+            NO_GUARD * (ours and self._guard.missing),
+            dropped * (ours and dropped not in str(reason)),
+            self._switching.failure,
+        )
+        warning = "; ".join(filter(None, warnings))
+        self._outputs.send_diagnostics(warning, self._guard.pid, self._switcher.state)
 
     def _follow_task(self) -> None:
         assert self._task is not None
@@ -186,26 +184,56 @@ class FreeRunning:
         if problem := self._arm.states.refusal_reason(time.monotonic()):
             topic = self._states.inbox.subscription.topic_name
             return f"{problem} (on {topic})"
-        return NO_GUARD if self._guard.missing else self._checks.refusal_reason()
+        if self._guard.missing:
+            return NO_GUARD
+        return self._checks.refusal_reason() or self._switch_in.refusal_reason()
 
     def _activate(self) -> bool:
         self._activate_wanted = False
+        refusal = self._await_checks() or self._take_arm()
+        self._session.notify(f"Activation refused: {refusal}." if refusal else "")
+        if not refusal and self._task is not None and not self._was_active and self._arm.active:
+            self._follow_task()
+        self._was_active |= not refusal
+        return not refusal
+
+    def _await_checks(self) -> str:
+        """Return what still stands against activation after a while, if anything."""
         self._checks.begin()
+        self._switch_in.begin()
         deadline = time.monotonic() + ACTIVATION_SECONDS
         while (refusal := self._refusal_reason()) and time.monotonic() < deadline:
+            if self._switch_in.preparing:
+                self._await_switcher()
+                deadline = time.monotonic() + ACTIVATION_SECONDS
             while not self._look.due():
                 self._cycle()
+                self._switching.poll(time.monotonic())
             self._watch_guard()
-        self._session.notify(f"Activation refused: {refusal}." if refusal else "")
-        if refusal:
-            return False
+        return refusal
+
+    def _take_arm(self) -> str:
+        """Start to command the arm, and then switch the driver. Say why that failed, if it did."""
+        switcher, ignored = self._switcher, self._switcher.switched_off
+        acting = self._switch_in.acting() if ignored else self._checks.acting()
         # The checks took time, in which the arm may have moved on.
         self._cycle()
-        self._handover.activate(time.monotonic(), self._checks.acting())
+        self._handover.activate(time.monotonic(), acting, ignored)
         self._logged = None
         self._cycle()
-        self._session.log.info("Active, and holding the pose that the arm is in.")
-        if self._task is not None and not self._was_active and self._arm.active:
-            self._follow_task()
-        self._was_active = True
-        return True
+        switched = ""
+        if ignored and self._arm.settings.switching.automatic:
+            self._watch_guard()
+            switched = f" Switched from [{', '.join(switcher.holders)}] to {switcher.effort}."
+            switcher.take(time.monotonic())
+            self._await_switcher()
+            if switcher.failure:
+                self._arm.stop(StopReason(Cause.SWITCHED_OFF, "the driver was not switched"))
+                return switcher.failure
+        self._session.log.info(f"Active, and holding the pose that the arm is in.{switched}")
+        return ""
+
+    def _await_switcher(self) -> None:
+        while self._switcher.busy:
+            self._cycle()
+            self._switching.poll(time.monotonic())

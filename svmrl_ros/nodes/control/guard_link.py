@@ -40,14 +40,16 @@ class GuardLink:
             state_topic=node.resolve_topic_name(settings.state_topic),
             command_topic=node.resolve_topic_name(settings.command_topic),
         )
+        manager = node.resolve_service_name(settings.switching.manager)
         values = {name: value for name, value, _ in resolved.declared()}
-        orders = Orders(settings.out, handover.team, values, model.urdf)
-        if settings.guard:
-            node.create_publisher(String, ORDERS, LATCHED).publish(String(data=orders.to_json()))
+        values["switching.manager"] = manager
+        self._orders = Orders(settings.out, handover.team, values, model.urdf)
+        self._publisher = node.create_publisher(String, ORDERS, LATCHED)
+        self._handover = handover
+        self._give_orders()
         self._command = [sys.executable, "-m", "svmrl_ros.nodes.spare_guard", "--ros-args"]
         self._command += ["-r", f"__ns:={node.get_namespace()}"]
         self._command += ["-p", f"out:={json.dumps(settings.out, ensure_ascii=False)}"]
-        self._handover = handover
         # The new process inherits this mask, so no Ctrl-C can kill it while Python starts.
         self._thread = ThreadPoolExecutor(
             1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, STOP_SIGNALS)
@@ -62,6 +64,12 @@ class GuardLink:
     def missing(self) -> bool:
         """Whether a guard is wanted, and none could take over."""
         return self._handover.arm.settings.guard and not self.pid
+
+    def hand_back_to(self, previous: tuple[str, ...]) -> None:
+        """Tell the guard which of the driver's controllers last had the arm."""
+        if previous != self._orders.previous:
+            self._orders = replace(self._orders, previous=previous)
+            self._give_orders()
 
     def look(self, now: float, replace_lost: bool) -> None:
         """Look for the guard, and call the spare if it is dead or frozen.
@@ -89,6 +97,10 @@ class GuardLink:
         if spare := _running(self._spare):
             spare.kill()
             spare.wait()
+
+    def _give_orders(self) -> None:
+        if self._handover.arm.settings.guard:
+            self._publisher.publish(String(data=self._orders.to_json()))
 
     def _start_spare(self, now: float) -> None:
         if now - self._started_at >= RETRY_SECONDS:

@@ -76,8 +76,7 @@ class Lockstep:
         session.outputs.count_step(time.perf_counter() - started)
         self._count += 1
 
-        session.trajectories.poll()
-        session.touch.poll()
+        session.poll()
         if arm.mode is Mode.HOLDING and not stopped:
             self._stops += 1
             session.log.warn(f"Holding for the rest of this episode: {arm.reason}.")

@@ -58,8 +58,12 @@ class Outputs:
         self._seconds += seconds
         self._longest = max(self._longest, seconds)
 
-    def send_diagnostics(self, warning: str = "", guard_pid: int = 0) -> None:
-        """Publish the status, and look who watches the terms."""
+    def send_diagnostics(self, warning: str = "", guard_pid: int = 0, effort: str = "") -> None:
+        """Publish the status, and look who watches the terms.
+
+        Args:
+            effort: The state of the driver's effort controller, if that is known.
+        """
         arm, supervisor, spring = (
             self._arm,
             self._arm.terms.supervisor,
@@ -93,6 +97,7 @@ class Outputs:
                 "impedance": arm.compliance.settings.mode,
                 "stiffness_share": f"{spring.capped:.2f}" if spring else "",
                 "breaks": arm.breaks,
+                "effort_controller": effort,
                 "guard_pid": guard_pid,
             },
         )

@@ -1,6 +1,9 @@
 """What the controller node has in either mode: in lockstep, and beside a driver."""
 
+import importlib.util
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from std_srvs.srv import Trigger
 
@@ -16,6 +19,19 @@ from svmrl_ros.nodes.status import Log, namesake_refusal
 from svmrl_ros.recording.autosave import Autosave
 from svmrl_ros.recording.run_folder import dated_folder
 from svmrl_ros.signals import Signals
+
+if TYPE_CHECKING:
+    from svmrl_ros.nodes.control.goal_server import GoalServer
+
+
+def _goal_server(
+    node: ControllerNode, arm: ArmController, notify: Callable[[str], None]
+) -> "GoalServer | None":
+    if importlib.util.find_spec("control_msgs") is None:
+        return None
+    from svmrl_ros.nodes.control.goal_server import GoalServer
+
+    return GoalServer(node, arm, notify)
 
 
 class Session:
@@ -36,6 +52,7 @@ class Session:
         self.outputs = Outputs(node, arm, qos)
         self.trajectories = TrajectoryInput(node, arm, self.notify)
         self.touch = TouchInterface(node, arm, qos, self.notify)
+        self.goals = _goal_server(node, arm, self.notify)
         self._save = Every(settings.checkpoint_period)
         self._autosave = None
         if settings.recipe.learns:
@@ -61,13 +78,22 @@ class Session:
             self.log.warn(notice)
         self.outputs.notice = notice
 
+    def poll(self) -> None:
+        """Take in the motions and payloads that have come, and publish what is due."""
+        self.trajectories.poll()
+        self.touch.poll()
+        if self.goals is not None:
+            self.goals.poll()
+
     def save_if_due(self) -> None:
         """Start to write model.npz, if its period has passed."""
         if self._autosave is not None and self._save.due():
             self._autosave.save()
 
     def close(self) -> None:
-        """Write model.npz for the last time."""
+        """End the goals, and write model.npz for the last time."""
+        if self.goals is not None:
+            self.goals.close()
         if self._autosave is not None:
             self._autosave.close()
 
@@ -84,6 +110,6 @@ class Session:
     def _on_release(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         refusal = namesake_refusal(self.node, self.outputs.commands.topic_name)
         response.success = not refusal
-        response.message = refusal or "braking, and then letting go of the arm"
+        response.message = refusal or "braking, and then handing the arm back or letting go of it"
         self.released |= response.success
         return response

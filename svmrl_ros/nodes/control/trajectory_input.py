@@ -16,9 +16,10 @@ from svmrl_ros.errors import CallOrderError, InputError
 from svmrl_ros.files import MEGABYTE
 from svmrl_ros.motion.target_signal import MAX_GAP_SECONDS
 from svmrl_ros.motion.targets import is_window
-from svmrl_ros.nodes.control.mixed_inbox import MixedInbox
+from svmrl_ros.nodes.control.mixed_inbox import DEPTH, MixedInbox
 from svmrl_ros.nodes.control.pose_output import PoseOutput
 from svmrl_ros.nodes.control.target_input import TargetInput
+from svmrl_ros.nodes.runtime import reliable
 
 MAX_MEGABYTES = 20
 # Servo's single point lies one period ahead, which is at most this, in s.
@@ -36,6 +37,9 @@ class TrajectoryInput:
 
     def __init__(self, node: Node, arm: ArmController, notify: Callable[[str], None]) -> None:
         self._inbox = MixedInbox(node, JointTrajectory, "~/joint_trajectory")
+        self._copy = node.create_publisher(
+            JointTrajectory, "~/received_trajectory", reliable(DEPTH)
+        )
         self._targets, self._pose = TargetInput(node, arm, notify), PoseOutput(node, arm)
         self._window_at = -math.inf
         self._window: TrajectoryMessage | None = None
@@ -76,6 +80,7 @@ class TrajectoryInput:
     def _receive(self, raw: bytes) -> None:
         if len(raw) > MAX_MEGABYTES * MEGABYTE:
             raise InputError(f"it is past the limit of {MAX_MEGABYTES} MB.")
+        self._copy.publish(raw)
         message = TrajectoryMessage(raw)
         now, before, duration = time.monotonic(), self._window_at, message.duration()
         short = duration is not None and is_window(message.points, duration)

@@ -28,6 +28,7 @@ setup(
         ("share/svmrl_ros/launch", glob("launch/*.launch.py")),
         ("share/svmrl_ros/urdf", glob("urdf/*")),
         ("share/svmrl_ros/config", glob("config/*.*")),
+        ("share/svmrl_ros/config/moveit", glob("config/moveit/*")),
         ("share/svmrl_ros/config/controller_manager", glob("config/controller_manager/*")),
     ],
     install_requires=[

@@ -1,9 +1,10 @@
 import pytest
 import yaml
-from support.arms import TWO_LINK, real_arm
+from support.arms import COBOT, TWO_LINK, real_arm
 
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.files import CONFIG
+from svmrl_ros.model.limits import Limits
 from svmrl_ros.parameter_files import node_values
 
 
@@ -23,3 +24,14 @@ def test_our_settings_match_the_controller_managers(request, driver, arm):
     assert forward["interface_name"] == "effort"
     # The FR3's joints are the Panda's under another name.
     assert tuple(forward["joints"]) == ours.build_model(urdf.replace("panda_", "fr3_")).joints
+
+
+def test_moveits_files_name_our_action_and_keep_under_our_velocity_limit():
+    files = {file.stem: yaml.safe_load(file.read_text()) for file in (CONFIG / "moveit").iterdir()}
+    manager = files["moveit_controllers"]["moveit_simple_controller_manager"]
+    (name,) = manager["controller_names"]
+    assert f"{name}/{manager[name]['action_ns']}" == "svmrl_controller/follow_joint_trajectory"
+    model = ControllerSettings().build_model(COBOT)
+    ours = Limits(ControllerSettings().limits, model).velocity
+    scaling = files["joint_limits"]["default_velocity_scaling_factor"]
+    assert (scaling * model.velocity_limit < ours).all()

@@ -3,8 +3,13 @@
 controller_manager:
   ros__parameters:
     update_rate: 500
+    # From Kilted on this is true by default, and the k_velocity of 0 in UR's URDF then clamps every
+    # torque to zero.
+    enforce_command_limits: false
     joint_state_broadcaster:
       type: joint_state_broadcaster/JointStateBroadcaster
+    # Up to Kilted, the driver's own is an effort_controllers/JointGroupEffortController, which
+    # takes the same commands.
     forward_effort_controller:
       type: forward_command_controller/ForwardCommandController
 

@@ -4,10 +4,9 @@ import argparse
 from functools import partial
 
 from svmrl_ros.cli.bringup.processes import execute, require_ros
+from svmrl_ros.cli.bringup.result import result_text
 from svmrl_ros.cli.bringup.simulation import OPTIONS, plan_simulation
 from svmrl_ros.options import add_options, given_options
-from svmrl_ros.recording.report.summary import metrics_table
-from svmrl_ros.recording.run_folder import METRICS_NAME, REPORT_NAME
 
 add_arguments = partial(add_options, options=OPTIONS)
 
@@ -17,7 +16,6 @@ def main(arguments: argparse.Namespace) -> int:
     require_ros()
     plan = plan_simulation(given_options(arguments), launched=False)
     status = execute(plan)
-    if (plan.out / METRICS_NAME).exists():
-        print(metrics_table(plan.out / METRICS_NAME))
-        print(f"Report: {plan.out / REPORT_NAME}")
+    if result := result_text(plan.out):
+        print(result)
     return status

@@ -2,13 +2,16 @@
 
 import importlib.util
 
+from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
 from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.control.switching.manager import (
     CONFIGURE,
     LIST,
     LOAD,
+    START_FROM_STATE,
     SWITCH,
     Answer,
     Call,
@@ -19,6 +22,7 @@ from svmrl_ros.nodes.rclpy_internals import PolledClient
 
 # The manager gives up on a switch after this many s, which is before we do.
 SWITCH_SECONDS = 2
+_FROM_LAST_COMMAND = "set_last_command_interface_value_as_state_on_activation"
 
 
 class ControllerManager:
@@ -27,6 +31,8 @@ class ControllerManager:
     def __init__(self, node: Node, name: str) -> None:
         self.name = node.resolve_service_name(name)
         self._node, self._service = node, LIST
+        self._parameter_clients: dict[str, PolledClient] = {}
+        self._unsent: object = None
         self._kinds = {}
         if importlib.util.find_spec("controller_manager_msgs"):
             from controller_manager_msgs import srv
@@ -57,25 +63,40 @@ class ControllerManager:
 
     def send(self, call: Call) -> None:
         """Make a call, and give up on any earlier one."""
-        request = self._kinds[call.service].Request(**call.fields)
+        if call.service == START_FROM_STATE:
+            service = f"{self.name.rpartition('/')[0]}/{call.fields['name']}/{call.service}"
+            if service not in self._parameter_clients:
+                self._parameter_clients[service] = PolledClient(self._node, SetParameters, service)
+            self._client = self._parameter_clients[service]
+            off = Parameter(_FROM_LAST_COMMAND, value=False).to_parameter_msg()
+            request = SetParameters.Request(parameters=[off])
+        else:
+            self._client = self._clients[call.service]
+            request = self._kinds[call.service].Request(**call.fields)
         if call.service == SWITCH:
             request.strictness, request.activate_asap = request.STRICT, True
             request.timeout.sec = SWITCH_SECONDS
-        self._service, client = call.service, self._clients[call.service]
-        client.forget()
-        client.send(request)
+        self._client.forget()
+        self._service, self._unsent = call.service, request
+        self._send_if_ready()
 
     def answer(self) -> Answer | None:
         """Return the answer to the last call, once it has come."""
-        if (response := self._clients[self._service].response()) is None:
+        self._send_if_ready()
+        if (response := self._client.response()) is None:
             return None
         if self._service != LIST:
-            return Answer(response.ok, getattr(response, "message", ""))
+            return Answer(getattr(response, "ok", True), getattr(response, "message", ""))
         controllers = [
-            Controller(c.name, c.state, c.claimed_interfaces, c.required_command_interfaces)
+            Controller(c.name, c.state, c.claimed_interfaces, c.required_command_interfaces, c.type)
             for c in response.controller
         ]
         return Answer(True, "", controllers)
+
+    def _send_if_ready(self) -> None:
+        if self._unsent is not None and self._client.ready:
+            self._client.send(self._unsent)
+            self._unsent = None
 
     def switcher(self, arm: ArmController, topic: str) -> Switcher:
         """Return the switcher for the controller whose commands have this full topic name."""

@@ -4,13 +4,17 @@ from support.manager_node import GoalClient, offer  # isort: skip
 
 import signal
 from contextlib import contextmanager
+from functools import partial
 
 from action_msgs.msg import GoalStatus
+from rclpy.node import Node
 from std_srvs.srv import SetBool, Trigger
 from support.bench import CONTROLLER, JOINTS, bench
 from support.interfaces import with_interfaces
 from support.manager import EFFORT, POSITION, StandInManager
 from support.ros import wait_for
+
+FROM_LAST_COMMAND = "set_last_command_interface_value_as_state_on_activation"
 
 
 @contextmanager
@@ -24,6 +28,10 @@ def managed(folder):
             JOINTS, lambda effort: brakes.call_async(SetBool.Request(data=not effort))
         )
         offer(manager, cell.ros.node, "/sim/controller_manager")
+        node = Node(POSITION, namespace="/sim", context=cell.ros.node.context)
+        cell.from_last_command = partial(node.get_parameter, FROM_LAST_COMMAND)
+        node.declare_parameter(FROM_LAST_COMMAND, True)
+        cell.ros.node.executor.add_node(node)
         yield cell, manager
 
 
@@ -31,7 +39,7 @@ def test_one_command_takes_the_arm_runs_goals_and_hands_it_back_on_ctrl_c(tmp_pa
     with managed(tmp_path) as (cell, manager):
         home, control = cell.position(), cell.control("--activate")
         assert cell.await_status("tracking")["effort_controller"] == "active"
-        assert manager.active == {EFFORT}
+        assert manager.active == {EFFORT} and cell.from_last_command().value is False
         client = GoalClient(cell.ros.node, CONTROLLER, JOINTS)
         assert client.result(client.send([(1, home + 0.05)]))[0] == GoalStatus.STATUS_SUCCEEDED
 

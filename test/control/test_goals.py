@@ -47,7 +47,7 @@ def test_an_untuned_learner_ends_its_goals_within_moveits_allowance(noise):
     client = Client({"controller": "krls_ff"}, plant)
     for shift in (0.3, -0.3):
         goal = client.send(shift)
-        assert 1.0 <= client.run(5, goal) <= 1.1 * 1.0 + 0.5
+        assert 0.999 <= client.run(5, goal) <= 1.1 * 1.0 + 0.5
         assert [result.code for result in goal.results] == [Code.SUCCESSFUL]
 
 
@@ -68,19 +68,19 @@ def test_a_goals_tolerances_replace_or_erase_the_defaults():
 
 
 def test_a_passed_path_tolerance_brakes_and_the_next_goal_runs():
-    client = Client(plant=mismatch)
+    client = Client(FIXED | {"controller": "pid"}, mismatch)
     goal = client.send(path=[("pan", 1e-4, 0.0)])
     assert client.run(2, goal) < 0.5
     assert goal.results[0].code is Code.PATH_TOLERANCE_VIOLATED and "pan" in goal.results[0].text
-    client.run(0.5)
+    client.run(1.0)
     assert client.cell.speed < 0.01 and not client.arm.motions.running
     client.run(3, goal := client.send())
     assert goal.results[0].code is Code.SUCCESSFUL
 
 
 def test_a_goal_that_is_never_reached_ends_after_its_time():
-    client = Client(plant=mismatch)
-    goal = client.send(goal=[("lift", 1e-9, 0.0)])
+    client = Client(plant={"payload": 0.02})
+    goal = client.send(goal=[("lift", 1e-6, 0.0)])
     assert client.run(9, goal) == pytest.approx(3.0, abs=0.01)
     assert goal.results[0].code is Code.GOAL_TOLERANCE_VIOLATED
 

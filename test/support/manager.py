@@ -1,6 +1,13 @@
 """A stand-in for ros2_control's controller_manager."""
 
-from svmrl_ros.control.switching.manager import LIST, LOAD, SWITCH, Answer, Controller
+from svmrl_ros.control.switching.manager import (
+    LIST,
+    LOAD,
+    START_FROM_STATE,
+    SWITCH,
+    Answer,
+    Controller,
+)
 
 EFFORT, POSITION = "effort_controller", "arm_controller"
 
@@ -50,6 +57,8 @@ class StandInManager:
             return Answer(True, "", [self._listed(*pair) for pair in self.states.items()])
         if service == SWITCH:
             return self.switch(fields["activate_controllers"], fields["deactivate_controllers"])
+        if service == START_FROM_STATE:
+            return Answer(True)
         name = fields["name"]
         before, after = (None, "unconfigured") if service == LOAD else ("unconfigured", "inactive")
         if ok := name in self.declared and self.states.get(name) == before:
@@ -68,6 +77,6 @@ class StandInManager:
 
     def _listed(self, name, state):
         interfaces = self.declared[name]
-        return Controller(
-            name, state, interfaces * (state == "active"), interfaces * (state != "unconfigured")
-        )
+        claimed, required = interfaces * (state == "active"), interfaces * (state != "unconfigured")
+        kind = "joint_trajectory_controller/JointTrajectoryController" * (name == POSITION)
+        return Controller(name, state, claimed, required, kind)

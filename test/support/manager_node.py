@@ -24,6 +24,7 @@ def offer(manager, node, name):
                 msg.ControllerState(
                     name=c.name,
                     state=c.state,
+                    type=c.kind,
                     claimed_interfaces=c.claimed,
                     required_command_interfaces=c.required,
                 )

@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, OpaqueFunction, Shutdown
@@ -11,6 +12,7 @@ from launch_ros.actions import Node
 from launch import LaunchDescription
 from svmrl_ros.cli.bringup.plan import NodePlan, Plan
 from svmrl_ros.cli.bringup.processes import NODE_ENVIRONMENT
+from svmrl_ros.cli.bringup.result import result_text
 from svmrl_ros.errors import InputError
 from svmrl_ros.options import Option
 
@@ -21,8 +23,8 @@ _FOREVER = "1e9"
 HANG_UP_ORPHAN = "setpriv --pdeathsig HUP"
 # A guard that the controller has started shares its output, which launch closes when it dies.
 _GUARD_ADVICE = (
-    "The controller has died, and its guard may be holding the arm. Ctrl-C twice drops the arm: "
-    "first hand it back to another controller, or put it on its brakes."
+    "The controller has died. Until its guard has handed the arm back, Ctrl-C twice drops the "
+    "arm: first switch to another controller, or put it on its brakes."
 )
 
 
@@ -42,13 +44,19 @@ def describe(
     return LaunchDescription([*arguments, OpaqueFunction(function=start)])
 
 
-def simulation_nodes(plan: Plan) -> list[Node]:
+def simulation_nodes(plan: Plan) -> list[Any]:
     """Return a plan's nodes, of which the first to end takes the others with it."""
     plan.write_config()
-    return [_node(plan, node, Shutdown(reason=f"{node.name} ended")) for node in plan.nodes]
+
+    def after(name: str, *_: Any) -> list[Any]:
+        result = result_text(plan.out) if name == "recorder" else ""
+        return [*[LogInfo(msg=f"\n{result}")] * bool(result), Shutdown(reason=f"{name} ended")]
+
+    nodes = [_node(plan, node, partial(after, node.name)) for node in plan.nodes]
+    return [LogInfo(msg=f"Writing to {plan.out}"), *nodes]
 
 
-def hardware_nodes(plan: Plan) -> list[Node]:
+def hardware_nodes(plan: Plan) -> list[Any]:
     """Return a plan's nodes for a real arm, where no node's end may end one that holds it."""
     plan.write_config()
     others = [_node(plan, node, None) for node in plan.nodes[1:]]
@@ -62,7 +70,11 @@ def hardware_nodes(plan: Plan) -> list[Node]:
             actions.append(LogInfo(msg=_GUARD_ADVICE))
         return actions
 
-    return [_node(plan, plan.nodes[0], after_controller), *others]
+    return [
+        LogInfo(msg=f"Writing to {plan.out}"),
+        _node(plan, plan.nodes[0], after_controller),
+        *others,
+    ]
 
 
 def _node(plan: Plan, node: NodePlan, on_exit: Any) -> Node:

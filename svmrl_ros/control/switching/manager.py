@@ -11,6 +11,11 @@ LIST, LOAD, CONFIGURE, SWITCH = (
 )
 
 
+# Not one of the manager's own services. It tells a trajectory controller to start from the measured
+# position. By default it starts from its last command, which is where the arm was before we had it.
+START_FROM_STATE = "set_parameters"
+
+
 class Controller(NamedTuple):
     """One of the manager's controllers.
 
@@ -18,12 +23,14 @@ class Controller(NamedTuple):
         state: "unconfigured", "inactive" or "active".
         claimed, required: The command interfaces that it has now, and that it needs, each as
             "joint/kind". One that feeds a chained controller has "controller/joint/kind".
+        kind: The name of its plugin.
     """
 
     name: str
     state: str
     claimed: Sequence[str] = ()
     required: Sequence[str] = ()
+    kind: str = ""
 
     @property
     def joints(self) -> set[str]:

@@ -8,6 +8,7 @@ from svmrl_ros.control.switching.manager import (
     CONFIGURE,
     LIST,
     LOAD,
+    START_FROM_STATE,
     SWITCH,
     Answer,
     Call,
@@ -20,7 +21,7 @@ from svmrl_ros.model.arm_model import ArmModel
 # The controllers are listed this often, in s.
 LOOK_SECONDS = 0.25
 # How long an answer may take, in s. Loading reads a library from disk.
-PATIENCE_SECONDS = {LIST: 2.0, LOAD: 10.0, CONFIGURE: 10.0, SWITCH: 5.0}
+PATIENCE_SECONDS = {LIST: 2.0, LOAD: 10.0, CONFIGURE: 10.0, SWITCH: 5.0, START_FROM_STATE: 2.0}
 
 # Yields calls, is sent their answers, and returns why it has failed, if it has.
 Job = Generator[Call, Answer, str]
@@ -161,6 +162,9 @@ class Switcher:
                     "with no controller. Give that one of its own, or set switching.automatic to "
                     "false and switch by hand"
                 )
+        for name in self.successors:
+            if self._find(name).kind.endswith("JointTrajectoryController"):
+                yield Call(START_FROM_STATE, {"name": name})
         return ""
 
     def _make_ready(self, name: str) -> Job:

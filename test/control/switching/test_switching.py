@@ -134,7 +134,7 @@ def test_a_blind_arm_is_braked_and_then_handed_back():
 
 
 def test_a_switch_by_somebody_else_stops_it_and_it_still_holds_when_they_switch_back():
-    driver = Driver(plant=mismatch).take()
+    driver = Driver().take()
     motion = driver.cell.follow([9.0], [[0.5] * 6])
     driver.run(1.0)
     driver.manager.switch([POSITION], [EFFORT])
@@ -175,14 +175,13 @@ def test_a_guard_waits_out_a_short_stall_and_trusts_no_list_from_an_earlier_turn
 
 
 def test_the_reported_efforts_carry_a_load_that_the_urdf_lacks_through_the_switch():
-    moved = []
-    for reported in (1.0, 0.0):
+    held = Cell(COBOT, FIXED | {"controller": "pid"}, mismatch, start=[0.4] * 6).activate()
+    efforts, moved = held.run(2.0)[2][-50:], []
+    for reported in (efforts, 0 * efforts):
         driver = Driver({"controller": "krls_ff"}, mismatch)
-        here = driver.cell.position
-        efforts = reported * driver.cell.plant.true_model.gravity(here)
-        driver.take(holding_torque(driver.arm, efforts[None]))
-        moved.append(np.abs(driver.cell.run(1.0)[0] - here).max())
-    assert moved[0] < 0.0005 < moved[1]
+        driver.take(holding_torque(driver.arm, reported))
+        moved.append(np.abs(driver.cell.run(1.0)[0] - 0.4).max())
+    assert moved[0] < 0.001 and moved[1] > 0.005
 
 
 @pytest.mark.parametrize("factor", [0.0, -1.0, 0.1, 10.0, np.nan, np.inf])

@@ -262,6 +262,9 @@ class MotionQueue:
             message = str(error) if isinstance(error, InputError) else f"the path raised {error!r}"
             request.handle.reason = StopReason(Cause.REJECTED, message)
             return False
+        # A plan that starts from rest and has no stamp is as good at any time, so it starts now.
+        if self._thread and request.start is None and _rests(job.base, job.time, route.legs[0][0]):
+            route = route.starting_at(time)
         if route.legs[0][0] < time or self.route is not job.base:
             self._plan(request, time, PLANNING_LEAD_SECONDS + 1.5 * min(time - job.time, 10.0))
             return False
@@ -274,6 +277,11 @@ class MotionQueue:
         request.handle.accepted = True
         request.handle.start = route.legs[0][0] if request.start is None else request.start
         return True
+
+
+def _rests(route: Route, since: float, until: float) -> bool:
+    first, last = route.at(since), route.at(until)
+    return route.end <= since and not (first.velocity.any() or last.velocity.any())
 
 
 def _check_start(wait: float, duration: float, longest_wait: float) -> None:

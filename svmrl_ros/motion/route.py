@@ -60,6 +60,12 @@ class Route:
                 return motion.at(time - start)
         return self.legs[0][1].at(0.0)
 
+    def starting_at(self, time: float) -> "Route":
+        """Return the same motions, with the first at another time."""
+        first = self.legs[0][0]
+        legs = tuple((start - first + time, motion) for start, motion in self.legs)
+        return Route(legs, self.end - first + time)
+
     def switched_to(self, other: "Route", now: float) -> "Route":
         """Return this route from `now` until the other starts, and the other from then on."""
         past = [leg for leg in self.legs if leg[0] <= now]

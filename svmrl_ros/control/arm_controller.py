@@ -36,6 +36,8 @@ from svmrl_ros.settings import dotted
 
 # The model follows the joints that are not ours this often, in s.
 OTHER_JOINTS_SECONDS = 0.1
+# The tuner's dither is withdrawn when no state has come for this many s.
+DITHER_SECONDS = 0.008
 _REQUESTED = StopReason(Cause.REQUESTED, "stop was called")
 
 
@@ -144,6 +146,9 @@ class ArmController:
         elif timeline.blind_steps(self._now):
             self._begin_break()
             present = timeline.advance_blind(self._now)
+        elif self._dither_stays_on(self._now):
+            calm = self.terms.without_dither()
+            return self._limiter.apply(calm, self.terms.model.torque, self.period, False)
         else:
             return self.torque
         reference = self._lookahead.reference(present, timeline.time)
@@ -334,7 +339,9 @@ class ArmController:
 
     def due(self, now: float) -> bool:
         """Tell whether `command` would give a new torque now."""
-        return self.states.waiting or self.timeline.blind_steps(now) > 0
+        return (
+            self.states.waiting or self.timeline.blind_steps(now) > 0 or self._dither_stays_on(now)
+        )
 
     @property
     def time(self) -> float:
@@ -409,6 +416,11 @@ class ArmController:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         self.episodes = checkpoint.episodes
+
+    def _dither_stays_on(self, now: float) -> bool:
+        """Tell whether a random torque that was meant for one step would act until a timeout."""
+        silent = now - self.states.heard_at > max(DITHER_SECONDS, 2.5 * self.period)
+        return silent and bool(np.any(self.terms.dither))
 
     def _check_order(self) -> None:
         if self.mode is Mode.INACTIVE:

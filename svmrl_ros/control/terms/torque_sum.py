@@ -198,6 +198,12 @@ class TorqueSum:
         """The tuner's share of the last `act`, in Nm."""
         return self.tuner.torque if self.tuner and self.tuner in self._acting else 0.0
 
+    def without_dither(self) -> Vector:
+        """Drop the tuner's torque, and return the last `act` with its quick changes left out."""
+        assert self.tuner is not None
+        self.tuner.torque = self._nothing
+        return self.model.torque + self.load
+
     def learn(self, outcome: Outcome) -> None:
         """Take in the step whose command has just been sent."""
         self.pd.learn(self.felt, outcome)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.arms import BULLET_PANDA, COBOT, IIWA, wheel
+from support.arms import BULLET_PANDA, COBOT, IIWA, TWO_LINK, wheel
 from support.driver import FIXED, Cell, mismatch
 
 from svmrl_ros import Cause, Mode
@@ -236,3 +236,13 @@ def test_an_untuned_arm_does_not_sink_under_an_unknown_tool_and_friction():
     positions, references, _ = cell.run(5.0)
     assert np.abs(positions[-1] - cell.home).max() > 0.02
     assert references[-1] == pytest.approx(cell.home)
+
+
+@pytest.mark.parametrize("steps", range(4))
+def test_the_tuners_dither_does_not_stay_on_when_the_states_cease(steps):
+    cell = Cell(TWO_LINK, start=[-0.5, 0.8]).activate()
+    cell.follow([3.0], [[0.0, 1.3]])
+    cell.run(1.5 + steps * cell.period)
+    assert np.any(cell.arm.terms.dither)
+    cell.run(0.25, deaf=True)
+    assert cell.speed < 0.7

@@ -77,7 +77,7 @@ class GoalServer:
         self._results: dict[bytes, tuple[Goal, Future]] = {}
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(self._node)
-        self._closed = False
+        self._closed = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
@@ -98,9 +98,9 @@ class GoalServer:
         self.poll()
         self._goals.abort(self.refusal)
         time.sleep(max(self._ended_at + LINGER_SECONDS - time.monotonic(), 0.0))
-        self._closed = True
-        self._executor.wake()
-        self._thread.join(LINGER_SECONDS)
+        # Merely woken, the executor would go back to waiting.
+        self._executor.create_task(self._closed.set)
+        self._thread.join()
 
     def _start(self, goal: Goal, handle: Any) -> None:
         self._handles[goal] = handle
@@ -119,7 +119,7 @@ class GoalServer:
     # The rest runs in the server's thread.
 
     def _serve(self) -> None:
-        while not self._closed:
+        while not self._closed.is_set():
             try:
                 self._executor.spin_once()
             # On Humble, an answer to a client that has gone raises.

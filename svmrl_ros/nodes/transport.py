@@ -47,6 +47,16 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
   </participant>
 </profiles>
 """
+# A reader asks for a lost message, and confirms the last, only at a writer's heartbeat. By default
+# that comes every 3 s, for which a run in lockstep would stand still, and again as it ends.
+_QUICK_REPAIR = """<?xml version="1.0" encoding="UTF-8"?>
+<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <data_writer profile_name="svmrl" is_default_profile="true">
+    <times><{period}><sec>0</sec><nanosec>20000000</nanosec></{period}></times>
+  </data_writer>
+</profiles>
+"""
+_HEARTBEAT_TAGS = ("heartbeatPeriod", "heartbeat_period")
 # A unicast locator, even an empty one, keeps Fast DDS from listening to multicast.
 _UNICAST_DISCOVERY = """<builtin>
   <metatrafficUnicastLocatorList><locator/></metatrafficUnicastLocatorList>
@@ -59,18 +69,23 @@ def udp_only() -> Iterator[None]:
     """Give UDP alone to a node that is made, with its context, inside this block.
 
     It finds the same nodes as any other would. Another middleware, and a user's own profile or
-    choice of transports, are left as they are.
+    choice of transports, are left as they are. Lockstep makes such a choice.
     """
-    if "fastrtps" not in rclpy.get_rmw_implementation_identifier() or _user_has_chosen():
+    if "fastrtps" not in rclpy.get_rmw_implementation_identifier() or _user_has_profile():
         yield
         return
-    transport, discovery, variables = _localhost_settings()
+    successor = _has_mapped("/libfastdds")
+    # Who asks for UDPv4 gets it from us, since under LOCALHOST the variable has no effect.
+    if os.environ.get("FASTDDS_BUILTIN_TRANSPORTS", "") in ("", "UDPv4"):
+        transport, discovery, variables = _localhost_settings()
+        profile = _PROFILE.format(transport=transport, discovery=discovery)
+    else:
+        profile, variables = _QUICK_REPAIR.format(period=_HEARTBEAT_TAGS[successor]), {}
     # In memory, so that a guard also starts when the disk is full or frozen.
     with tempfile.NamedTemporaryFile("w", dir="/dev/shm", prefix="svmrl-", suffix=".xml") as file:
-        file.write(_PROFILE.format(transport=transport, discovery=discovery))
+        file.write(profile)
         file.flush()
-        variable = _PROFILE_VARIABLES[_has_mapped("/libfastdds")]
-        with _environment(variables | {variable: file.name}):
+        with _environment(variables | {_PROFILE_VARIABLES[successor]: file.name}):
             yield
 
 
@@ -83,13 +98,9 @@ def _has_mapped(name: str) -> bool:
     return name.encode() in Path("/proc/self/maps").read_bytes()
 
 
-def _user_has_chosen() -> bool:
-    return (
-        any(os.environ.get(name) for name in _PROFILE_VARIABLES)
-        or any(Path(name).exists() for name in _PROFILE_FILES)
-        # Who asks for UDPv4 gets it from us, since under LOCALHOST the variable has no effect.
-        or os.environ.get("FASTDDS_BUILTIN_TRANSPORTS", "") not in ("", "UDPv4")
-    )
+def _user_has_profile() -> bool:
+    named = any(os.environ.get(name) for name in _PROFILE_VARIABLES)
+    return named or any(Path(name).exists() for name in _PROFILE_FILES)
 
 
 def _localhost_settings() -> tuple[str, str, dict[str, str]]:

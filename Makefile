@@ -11,8 +11,11 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --use-pep517 -e .
 	touch $@
 
+demo: RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 demo: setup
-	$(BIN)/svmrl run --controller krls_q --episodes 20
+	$(BIN)/svmrl run --controller krls_q --episodes 20 --out $(RUN)-krls_q
+	$(BIN)/svmrl run --controller krls_ff --episodes 5 --out $(RUN)-krls_ff
+	$(BIN)/svmrl report $(RUN)-krls_q $(RUN)-krls_ff --out $(RUN)-both
 
 test: setup
 	$(MAKE) --jobs 2 --output-sync lint interfaces

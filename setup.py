@@ -38,6 +38,7 @@ setup(
         "matplotlib>=3.5",
         "mcap>=1.6",
         "numpy>=1.21",
+        "pillow>=9.1",
         "pin>=2.6",
         "pybullet>=3.2",
         "PyYAML>=5.4",

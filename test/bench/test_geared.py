@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from PIL import Image
 from support.arms import wheel
 
 from svmrl_ros.bench.geared import OURS, rivals
@@ -37,7 +38,8 @@ def test_a_rival_is_told_the_true_rotors_and_krls_ff_is_not(case):
 
 
 def test_the_study_writes_its_table(case, tmp_path, capsys):
-    options = ["--drives", "random", "--seeds", "1", "--moves", "1", "--jobs", "1"]
+    options = ["--drives", "random", "--seeds", "1", "--moves", "1", "--jobs", "1", "--animate"]
     assert main(["bench", "geared", "--urdf", case.urdf, *options, "--out", f"{tmp_path}/o"]) == 0
     assert "wheel; random; " in capsys.readouterr().out
     assert len((tmp_path / "o" / "runs.csv").read_text().splitlines()) == 2
+    assert Image.open(tmp_path / "o" / "arm.gif").n_frames > 10

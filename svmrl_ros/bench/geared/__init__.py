@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from svmrl_ros.bench.csv_file import write_csv
+from svmrl_ros.bench.geared.animation import animate, judged_frames
 from svmrl_ros.bench.geared.arms import RANDOM, STUDIED_DRIVES
 from svmrl_ros.bench.geared.rivals import RIVALS, best_gains, with_gains
 from svmrl_ros.bench.geared.runs import MOVES, Case, Result, build, run
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rate", type=float, default=500.0, metavar="HZ", help="default: 500")
     parser.add_argument("--repeated", action="store_true", help="repeat the first four moves")
     parser.add_argument("--no-rivals", action="store_true", help="run krls_ff alone")
+    parser.add_argument("--animate", action="store_true", help="write the first row as arm.gif")
     add_count(parser, "--seeds", 5, "true arms and paths for each drive")
     add_count(parser, "--moves", MOVES, "moves of a run, of which the last four count")
     add_sweep_arguments(parser)
@@ -75,6 +77,9 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     cases = [c._replace(seed=seed) for c in (*cells, *tuned) for seed in range(arguments.seeds)]
     runs = list(zip(cases, sweep(run, cases, "geared", *where), strict=True))
     rows = [_row(cell, runs) for cell in cells]
+    if arguments.animate:
+        shown = [case for case in cases if case[:2] == cells[0][:2] and case.seed == 0]
+        animate(shown, sweep(judged_frames, shown, "animation", *where), out / "arm.gif")
     page = Page("Geared arms")
     page.table(
         HEADER,

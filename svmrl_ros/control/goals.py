@@ -25,6 +25,8 @@ BREAK_SECONDS = 1.0
 TRAVEL_SECONDS = 0.05
 # A last point that is faster than this, in rad/s, would be overshot.
 FINAL_SPEED = 1e-3
+# A goal that has been replaced is followed for no longer than this, in s.
+OVERLAP_SECONDS = 0.1
 _NOT_THE_ARMS_FAULT = (
     Cause.REQUESTED,
     Cause.CANCELLED,
@@ -165,13 +167,26 @@ class Goals:
         if self._motions:
             tracking = self._arm.mode is Mode.TRACKING
             self._interrupted_at = math.inf if tracking else min(self._interrupted_at, now)
+            replaced = False
             for goal, motion in list(self._motions.items()):
                 if result := self._judge(goal, motion, now):
                     self._end(goal, result)
+                    replaced |= bool(motion.reason and motion.reason.cause is Cause.REPLACED)
+            if replaced:
+                self._brake_before_successor()
         if self._abandoned is not None and not self._motions:
             if self._abandoned.running:
                 self._arm.cancel()
             self._abandoned = None
+
+    def _brake_before_successor(self) -> None:
+        """Keep an aborted goal's path from going on until a later stamp of the next."""
+        if len(self._motions) == 1 and (current := self.current):
+            goal, motion = current
+            if motion.running and motion.start > self._arm.time + OVERLAP_SECONDS:
+                del self._motions[goal]
+                self._arm.cancel()
+                self.add(goal)
 
     def _end(self, goal: Goal, result: Result) -> None:
         motion = self._motions.pop(goal)

@@ -189,7 +189,8 @@ class Guard:
             if news:
                 self._log.warn(f"{news}.")
         interrupted = self._signals.interrupts > self._interrupts
-        return switching.held_by_driver and (interrupted or not handover.board.alive(handover.team))
+        dead = not handover.board.alive(handover.team)
+        return switching.switcher.held_by_driver and (interrupted or dead)
 
     def _show_status(self) -> None:
         for arm in self._held():

@@ -115,3 +115,14 @@ def test_a_last_point_in_motion_is_rejected():
     goal.waypoints.velocities[-1, 2] = 0.1
     with pytest.raises(InputError, match="last point"):
         goal.check(client.arm)
+
+
+def test_a_replaced_goal_is_braked_while_the_next_waits_for_its_stamp():
+    client = Client()
+    old = client.send(0.6, 3.0)
+    client.run(1.0)
+    here, new = client.cell.position, client.send(0.1, start=client.cell.stamp * 1e-9 + 2)
+    client.run(1.9)
+    assert old.results and client.cell.position == pytest.approx(here, abs=0.03)
+    client.run(3, new)
+    assert [result.code for result in new.results] == [Code.SUCCESSFUL]

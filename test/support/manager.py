@@ -29,6 +29,7 @@ class StandInManager:
             POSITION: [f"{joint}/position" for joint in joints],
             "broadcaster": [],
         }
+        self.kinds = {POSITION: "joint_trajectory_controller/JointTrajectoryController"}
         self.states = {POSITION: "active", "broadcaster": "active"}
         self.broken, self.calls, self.on_switch = set(), [], on_switch
         self.there, self.deaf, self._answer = True, set(), None
@@ -78,5 +79,4 @@ class StandInManager:
     def _listed(self, name, state):
         interfaces = self.declared[name]
         claimed, required = interfaces * (state == "active"), interfaces * (state != "unconfigured")
-        kind = "joint_trajectory_controller/JointTrajectoryController" * (name == POSITION)
-        return Controller(name, state, claimed, required, kind)
+        return Controller(name, state, claimed, required, self.kinds.get(name, ""))

@@ -14,6 +14,8 @@ LIST, LOAD, CONFIGURE, SWITCH = (
 # Not one of the manager's own services. It tells a trajectory controller to start from the measured
 # position. By default it starts from its last command, which is where the arm was before we had it.
 START_FROM_STATE = "set_parameters"
+_MOTIONS = ("position", "velocity", "acceleration", "effort")
+_FORWARDING = ("forward_command_controller", "effort_controllers")
 
 
 class Controller(NamedTuple):
@@ -34,8 +36,15 @@ class Controller(NamedTuple):
 
     @property
     def joints(self) -> set[str]:
-        """What it commands now."""
-        return {interface.rpartition("/")[0] for interface in self.claimed}
+        """The joints that it moves when it is active, ours or not."""
+        parts = (interface.rpartition("/") for interface in self.claimed or self.required)
+        return {joint for joint, _, kind in parts if kind in _MOTIONS}
+
+    @property
+    def holds(self) -> bool:
+        """Whether it keeps its joints in place by itself. One that passes on torques does not."""
+        efforts = all(interface.endswith("/effort") for interface in self.claimed or self.required)
+        return not (efforts and self.kind.partition("/")[0] in _FORWARDING)
 
 
 class Call(NamedTuple):
@@ -81,3 +90,9 @@ def holders(controllers: Sequence[Controller], joints: Collection[str]) -> list[
             and any(interface.startswith(f"{fed.name}/") for interface in controller.claimed)
         ]
     return found
+
+
+def unheld(controllers: Sequence[Controller], joints: Sequence[str]) -> list[str]:
+    """Return the joints that none of these controllers would hold."""
+    held = {joint for controller in controllers if controller.holds for joint in controller.joints}
+    return [joint for joint in joints if joint not in held]

@@ -8,7 +8,7 @@ from svmrl_ros.control.safety.stop_reason import Cause, StopReason
 from svmrl_ros.control.switching.switcher import Switcher
 from svmrl_ros.control.timeline import MAX_BREAK_SECONDS
 
-# A hand-back that has failed is tried again after this long, in s.
+# A hand-back that has failed is tried again after this long, in s, and then ever later.
 RETRY_SECONDS = 1.0
 # A controller that has stalled for longer than this, in s, could not go on along its path.
 RETURN_SECONDS = MAX_BREAK_SECONDS + RECOVERY_SECONDS
@@ -35,11 +35,24 @@ class SwitchSupervision:
         """Forget what the driver was doing, after a time without `poll`."""
         self.switcher.forget()
         self.handing_back = self._was_off = False
-        self.failure, self._retry_at = "", -math.inf
+        self.failure, self._retry_at, self._pause = "", -math.inf, RETRY_SECONDS
 
-    def hand_back(self, now: float) -> None:
-        """Start an attempt."""
-        self.switcher.hand_back(now)
+    def hand_back(self, now: float, only_if_blind: bool = False) -> None:
+        """Start an attempt.
+
+        A driver that has stalled answers only once its states are back, and may then keep us.
+        """
+        arm = self._arm
+
+        def confirm() -> bool:
+            if only_if_blind and not arm.states.stale(self._now):
+                return False
+            # The arm must not set off again while the switch is on its way.
+            if arm.reason is not None:
+                arm.stop(arm.reason)
+            return True
+
+        self.switcher.hand_back(now, confirm)
         self.handing_back = True
 
     def poll(self, now: float, wanted: bool = False) -> None:
@@ -47,21 +60,21 @@ class SwitchSupervision:
 
         A position controller stops an arm dead, so a blind arm is braked first.
         """
-        arm, switcher = self._arm, self.switcher
+        arm, switcher, self._now = self._arm, self.switcher, now
         switcher.poll(now)
         if switcher.busy:
             return
         ours, self.handing_back = self.handing_back, False
         if ours and switcher.failure:
             self.failure = f"the arm was not handed back: {switcher.failure}"
-            self._retry_at = now + RETRY_SECONDS
+            self._retry_at, self._pause = now + self._pause, 2 * self._pause
         elif switcher.switched_off or arm.mode is Mode.TRACKING:
-            self.failure = ""
-        wanted = wanted or (arm.states.stale(now) and arm.braked)
+            self.failure, self._retry_at, self._pause = "", -math.inf, RETRY_SECONDS
+        due = wanted or (arm.states.stale(now) and arm.braked)
         if switcher.switched_off:
             self._note_switched_off(ours)
-        elif wanted and now >= self._retry_at and switcher.state and switcher.can_hand_back:
-            self.hand_back(now)
+        elif due and now >= self._retry_at and switcher.state and switcher.can_hand_back:
+            self.hand_back(now, only_if_blind=not wanted)
         self._was_off = switcher.switched_off
 
     @property
@@ -102,10 +115,3 @@ class GuardSwitching(SwitchSupervision):
         rested = held >= (RETURN_SECONDS if arm.settled else REST_SECONDS)
         # Without a single state, the guard has not even been able to take the arm.
         self.poll(now, wanted=rested or arm.mode is Mode.INACTIVE)
-
-    @property
-    def held_by_driver(self) -> bool:
-        """Whether the effort controller is inactive, and something else holds the arm."""
-        switcher = self.switcher
-        held = bool(switcher.holders) or self._arm.settings.switching.driver_holds
-        return switcher.switched_off and held and not switcher.busy

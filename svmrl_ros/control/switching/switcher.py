@@ -1,7 +1,7 @@
 """The calls that switch a driver to its effort controller and back, one step at a time."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 from svmrl_ros.control.interface_settings import SwitchingSettings
 from svmrl_ros.control.switching.manager import (
@@ -15,6 +15,7 @@ from svmrl_ros.control.switching.manager import (
     Controller,
     Manager,
     holders,
+    unheld,
 )
 from svmrl_ros.model.arm_model import ArmModel
 
@@ -22,6 +23,9 @@ from svmrl_ros.model.arm_model import ArmModel
 LOOK_SECONDS = 0.25
 # How long an answer may take, in s. Loading reads a library from disk.
 PATIENCE_SECONDS = {LIST: 2.0, LOAD: 10.0, CONFIGURE: 10.0, SWITCH: 5.0, START_FROM_STATE: 2.0}
+# A manager that has agreed to a switch gets this many s to show it.
+LATE_SECONDS = 2.0
+UNKNOWN = "unknown"
 
 # Yields calls, is sent their answers, and returns why it has failed, if it has.
 Job = Generator[Call, Answer, str]
@@ -37,8 +41,9 @@ class Switcher:
         effort: The name of the controller that takes our commands.
 
     Attributes:
-        state: Its state in the last list. Empty while it has never been listed.
-        previous: The controllers that last had the arm.
+        state: Its state in the last list. Empty while it has never been listed, and `UNKNOWN`
+            during a switch and while the manager does not answer.
+        previous: The controllers that last had the arm, if they held all of it.
         failure: Why the last job failed, if it did.
     """
 
@@ -65,12 +70,18 @@ class Switcher:
     @property
     def switched_off(self) -> bool:
         """Whether the driver is known to drop our commands."""
-        return self.state not in ("", "active")
+        return self.state not in ("", "active", UNKNOWN)
 
     @property
     def holders(self) -> tuple[str, ...]:
         """The other controllers that had the arm in the last list."""
         return tuple(holder.name for holder in self._holders())
+
+    @property
+    def held_by_driver(self) -> bool:
+        """Whether the effort controller is inactive, and something else holds the whole arm."""
+        held = self._settings.driver_holds or not unheld(self._holders(), self._model.joints)
+        return self.switched_off and held and not self.busy
 
     @property
     def successors(self) -> tuple[str, ...]:
@@ -91,9 +102,13 @@ class Switcher:
         """Start to switch from the controllers that have the arm to the effort controller."""
         self._start(self._take(), now)
 
-    def hand_back(self, now: float) -> None:
-        """Start to switch back. It succeeds at once if the effort controller is not active."""
-        self._start(self._hand_back(), now)
+    def hand_back(self, now: float, confirm: Callable[[], bool] = lambda: True) -> None:
+        """Start to switch back. It succeeds at once if another controller has the arm.
+
+        Args:
+            confirm: Is asked last of all whether the switch is still wanted.
+        """
+        self._start(self._hand_back(confirm), now)
 
     def poll(self, now: float) -> None:
         """Go on with the job, or else list the controllers now and then."""
@@ -116,6 +131,7 @@ class Switcher:
 
     def _advance(self, answer: Answer, now: float) -> None:
         assert self._job is not None
+        self._now = now
         try:
             self._send(self._job.send(answer), now)
         except StopIteration as end:
@@ -133,14 +149,15 @@ class Switcher:
     def _look(self) -> Job:
         answer = yield Call(LIST, {})
         if not answer.ok:
+            self.state = self.state and UNKNOWN
             return f"{self.manager.name} does not answer"
         self._controllers = answer.controllers
         # A manager that runs neither the arm nor our controller is another device's.
         ours = self._find(self.effort)
         if self.state or ours in answer.controllers or self.holders:
             self.state = ours.state
-        if self.switched_off:
-            self.previous = self.holders or self.previous
+        if self.switched_off and self.holders:
+            self.previous = () if unheld(self._holders(), self._model.joints) else self.holders
         return ""
 
     def _prepare(self) -> Job:
@@ -155,8 +172,13 @@ class Switcher:
                 f"{self.effort} commands [{', '.join(required)}], but we send "
                 f"[{', '.join(wanted)}]. Give it interface_name: effort, and set joints to its own"
             )
+        named = list(map(self._find, self._settings.hand_back_to))
+        if named and (loose := unheld(named, self._model.joints)):
+            return f"switching.hand_back_to: none of these would hold {', '.join(loose)}"
+        chained = tuple(f"{name}/" for name in self.holders)
         for holder in self._holders() if self.switched_off else ():
-            if others := holder.joints.intersection(self._model.other_joints):
+            others = holder.joints.difference(self._model.joints)
+            if others := {joint for joint in others if not joint.startswith(chained)}:
                 return (
                     f"{holder.name} also holds {', '.join(sorted(others))}, which would be left "
                     "with no controller. Give that one of its own, or set switching.automatic to "
@@ -186,25 +208,35 @@ class Switcher:
             return failure
         return (yield from self._switch((self.effort,), self.holders))
 
-    def _hand_back(self) -> Job:
-        if (failure := (yield from self._look())) or self.state != "active":
-            return failure
-        if not self.can_hand_back:
-            return "no controller is known to hand it back to (switching.hand_back_to)"
-        waiting = tuple(name for name in self.successors if self._find(name).state != "active")
-        return (yield from self._switch(waiting, (self.effort,)))
-
-    def _switch(self, on: tuple[str, ...], off: tuple[str, ...]) -> Job:
-        answer = yield Call(SWITCH, {"activate_controllers": on, "deactivate_controllers": off})
+    def _hand_back(self, confirm: Callable[[], bool]) -> Job:
         if failure := (yield from self._look()):
             return failure
-        started = [name for name in on if self._find(name).state == "active"]
-        stopped = [name for name in off if self._find(name).state != "active"]
+        if self.switched_off and (self.holders or not self.can_hand_back):
+            return ""
+        if not self._settings.automatic:
+            return "switching.automatic is false"
+        if not self.can_hand_back:
+            return "no controller is known that would hold all of it (switching.hand_back_to)"
+        on = tuple(name for name in self.successors if self._find(name).state != "active")
+        off = () if self.switched_off else (self.effort,)
+        return (yield from self._switch(on, off)) if (on or off) and confirm() else ""
+
+    def _switch(self, on: tuple[str, ...], off: tuple[str, ...]) -> Job:
+        self.state = UNKNOWN
+        answer = yield Call(SWITCH, {"activate_controllers": on, "deactivate_controllers": off})
+        until = self._now + LATE_SECONDS * answer.ok
+        while True:
+            if failure := (yield from self._look()):
+                return failure
+            started = [name for name in on if self._find(name).state == "active"]
+            stopped = [name for name in off if self._find(name).state != "active"]
+            if started or stopped or self._now >= until:
+                break
         if (len(started), len(stopped)) == (len(on), len(off)):
             return ""
         if stopped:
-            undo = {"activate_controllers": stopped, "deactivate_controllers": started}
-            yield Call(SWITCH, undo)
+            self.state = UNKNOWN
+            yield Call(SWITCH, {"activate_controllers": stopped, "deactivate_controllers": started})
             yield from self._look()
         return (
             f"{self.manager.name} did not switch from [{', '.join(off)}] to [{', '.join(on)}]: "

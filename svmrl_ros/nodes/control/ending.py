@@ -16,12 +16,14 @@ class Ending:
 
     Attributes:
         begun: The arm has been stopped for this.
+        wants_hand_back: An attempt has failed, and more should follow.
     """
 
     def __init__(self, session: Session, handover: Handover, switching: SwitchSupervision) -> None:
         self._session, self._handover, self._switching = session, handover, switching
         self._arm, self._switcher = session.arm, switching.switcher
         self.begun = self._asked = self._answered = self._warned = False
+        self.wants_hand_back = self._asked_released = False
         self._rest_by = math.inf
         self._interrupts_to_release = 2
 
@@ -42,9 +44,13 @@ class Ending:
         now = time.monotonic()
         if not ((arm.mode is Mode.HOLDING and arm.settled) or now > self._rest_by):
             return False
+        self.wants_hand_back = self._answered
+        # Letting go is always preceded by an attempt of its own.
+        if session.released and not self._asked_released:
+            self._asked = self._answered = False
         if self._switcher.state and not self._answered:
             return self._hand_back(now)
-        return session.released or self._switcher.switched_off
+        return session.released or (self._switcher.switched_off and not self._switcher.busy)
 
     def _begin(self) -> None:
         session = self._session
@@ -61,7 +67,7 @@ class Ending:
         if switcher.busy:
             return False
         if not self._asked:
-            self._asked = True
+            self._asked, self._asked_released = True, session.released
             self._switching.hand_back(now)
             return False
         self._answered = True
@@ -70,7 +76,7 @@ class Ending:
             return True
         # Who releases an arm that should have been handed back has not put it on its brakes.
         if switcher.can_hand_back and not self._warned and not self._arm.states.stale(now):
-            self._warned, session.released = True, False
+            self._warned, session.released, self._asked_released = True, False, False
             self._interrupts_to_release = max(session.signals.interrupts + 1, 2)
             self.begun = session.ending
         if not session.released:

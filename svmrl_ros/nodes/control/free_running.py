@@ -96,7 +96,7 @@ class FreeRunning:
 
     def _housekeep(self) -> None:
         session, arm = self._session, self._arm
-        self._switching.poll(time.monotonic())
+        self._switching.poll(time.monotonic(), self._ending.wants_hand_back)
         session.poll()
         if session.node.active and not arm.active:
             session.node.trigger_deactivate()

@@ -24,8 +24,8 @@ from svmrl_ros.nodes.status import Log
 
 # As joint_trajectory_controller's action_monitor_rate.
 FEEDBACK_SECONDS = 0.05
-# A result is kept this many s for a client that asks late, as rclcpp keeps it.
-RESULT_SECONDS = 900
+# A result is kept this many s for a client that asks late. Each status lists all that are kept.
+RESULT_SECONDS = 30
 # An ending node gives a client this long, in s, to fetch its result.
 LINGER_SECONDS = 0.3
 

@@ -59,7 +59,7 @@ def test_it_loads_switches_in_one_call_and_hands_back_to_who_had_the_arm():
 def test_a_chain_is_switched_as_one():
     driver = Driver()
     manager = driver.manager
-    manager.declared |= {"pid": ["pan/effort"], POSITION: ["pid/pan/position"]}
+    manager.declared |= {"pid": manager.declared[EFFORT], POSITION: ["pid/pan/position"]}
     manager.states["pid"] = "active"
     assert driver.take().manager.active == {EFFORT}
     driver.do(driver.switching.hand_back)
@@ -84,8 +84,7 @@ def test_an_effort_controller_that_is_not_ours_is_refused(interfaces, cause):
 
 
 def test_no_joint_is_left_without_a_controller():
-    driver = Driver(FIXED | {"joint_count": 6})
-    driver.arm.model.other_joints = ("rail",)
+    driver = Driver()
     driver.manager.declared[POSITION].append("rail/position")
     assert "also holds rail" in driver.do(driver.switcher.prepare)
 
@@ -167,9 +166,9 @@ def test_a_guard_waits_out_a_short_stall_and_trusts_no_list_from_an_earlier_turn
         driver.run(0.6)
         assert driver.manager.active == {EFFORT}
         driver.run(0.2)
-        assert driver.manager.active == {POSITION} and guard.held_by_driver
+        assert driver.manager.active == {POSITION} and driver.switcher.held_by_driver
         guard.follow(driver.cell.now, False)
-        assert not guard.held_by_driver
+        assert not driver.switcher.held_by_driver
         driver.follow = driver.switcher.poll
         driver.cell.tick()
 
@@ -202,3 +201,46 @@ def test_a_moving_joint_is_named():
     assert moving_joint(arm, positions) == ""
     positions[2, 1] = 0.01
     assert moving_joint(arm, positions) == "lift"
+
+
+@pytest.mark.parametrize("offset", [1.0, -3.0])
+def test_an_offset_in_a_wrists_effort_does_not_throw_it(offset):
+    driver = Driver({"controller": "krls_ff"})
+    efforts = driver.cell.model.gravity(driver.cell.position) + offset * np.eye(6)[5]
+    driver.take(holding_torque(driver.arm, efforts[None]))
+    assert np.abs(driver.cell.run(1.0)[0] - 0.4).max() < 0.002
+
+
+@pytest.mark.parametrize("forwarding", [True, False])
+def test_it_keeps_an_arm_that_the_earlier_controller_would_not_hold(forwarding):
+    driver = Driver()
+    manager = driver.manager
+    manager.declared[POSITION] = manager.declared[EFFORT] if forwarding else ["pan/position"]
+    manager.kinds[POSITION] = "forward_command_controller/ForwardCommandController"
+    assert "would hold all of it" in driver.take().do(driver.switching.hand_back)
+    assert manager.active == {EFFORT}
+
+
+def test_after_a_switch_that_no_list_confirms_the_arm_may_be_ours():
+    driver = Driver()
+    driver.do(driver.switcher.prepare)
+    driver.manager.on_switch = lambda effort: driver.manager.deaf.add(LIST)
+    assert driver.do(driver.switcher.take) and not driver.switcher.switched_off
+
+
+def test_an_arm_that_somebody_has_left_with_no_controller_gets_its_old_one():
+    driver = Driver().take()
+    driver.manager.switch([], [EFFORT])
+    assert driver.do(driver.switching.hand_back) == "" and driver.manager.active == {POSITION}
+
+
+@pytest.mark.parametrize(("slow", "goes_on"), [(LIST, True), (SWITCH, False)])
+def test_a_path_goes_on_after_a_break_only_if_no_switch_is_on_its_way(slow, goes_on):
+    driver = Driver().take()
+    motion, answer = driver.cell.follow([9.0], [[0.5] * 6]), driver.manager.answer
+    driver.run(0.5)
+    driver.manager.answer = lambda: None if driver.manager.calls[-1][0] == slow else answer()
+    driver.run(0.33, deaf=True), driver.run(0.01)
+    driver.manager.answer = answer
+    driver.run(0.3)
+    assert motion.running == goes_on == (driver.manager.active == {EFFORT})

@@ -1,6 +1,7 @@
 """Reading and writing ROS parameter files."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,26 +10,65 @@ import yaml
 
 from svmrl_ros.errors import InputError
 from svmrl_ros.files import read_text
-from svmrl_ros.settings import Settings
+from svmrl_ros.settings import Numeral, Settings
 
 MAX_MEGABYTES = 1
 # Aliases let a small file unfold into a huge one.
 MAX_ENTRIES = 10_000
 MAX_DEPTH = 10
 EVERY_NODE = "*"
+_ANYWHERE = "/**"
 _MARKER = "ros__parameters"
 _LAYOUT = f"A ROS parameter file holds '<node>:', then '{_MARKER}:', then the settings."
 
 
 class Section(NamedTuple):
-    """The values under one node's name, whatever its namespace, by dotted name."""
+    """The values under one node's name, by dotted name.
 
-    node: str
+    Attributes:
+        pattern: The full name, where `*` stands for one part and `**` for any number of them.
+    """
+
+    path: Path
+    pattern: str
     values: dict[str, Any]
+
+    @property
+    def node(self) -> str:
+        """The node's own name, or `EVERY_NODE`."""
+        return self.pattern.rpartition("/")[2].replace("**", EVERY_NODE)
+
+    @property
+    def namespace(self) -> str:
+        """The pattern of the namespaces that it applies in. That of the root is empty."""
+        return self.pattern if self.pattern.endswith("/**") else self.pattern.rpartition("/")[0]
+
+    def applies_in(self, namespace: str) -> bool:
+        """Tell whether it is meant for the nodes of a namespace."""
+        wanted, parts = {0}, [part for part in namespace.split("/") if part]
+        for token in self.namespace.split("/")[1:]:
+            if token == "**":
+                wanted = set(range(min(wanted, default=len(parts) + 1), len(parts) + 1))
+            else:
+                wanted = {n + 1 for n in wanted if n < len(parts) and token in ("*", parts[n])}
+        return len(parts) in wanted
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+    """Refuses a repeated key, of which YAML would silently keep the last.
+
+    It leaves the type of a value to its setting. YAML 1.1 would read the name `on` as true,
+    0500 as 320, 1:30 as 90, and 2024-01-31 as a date.
+    """
+
+    def construct_number(self, node: yaml.ScalarNode) -> Numeral | str:
+        try:
+            return Numeral(node.value)
+        except ValueError:
+            return node.value
+
+    def construct_switch(self, node: yaml.ScalarNode) -> bool | str:
+        return {"true": True, "false": False}.get(node.value.lower(), node.value)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -42,8 +82,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_switch)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
 def read_sections(path: Path) -> list[Section]:
-    """Return a parameter file's sections, with those for every node (`/**`) first."""
+    """Return a parameter file's sections, the more specific ones last so that they win."""
     text = read_text(path, "settings file", MAX_MEGABYTES)
     try:
         tree = yaml.load(text, _Loader)
@@ -70,22 +116,60 @@ def read_sections(path: Path) -> list[Section]:
             values[name] = value
         elif value:
             raise InputError(f"{path}: '{_MARKER}' must hold 'name: value' lines.")
-    found = [
-        Section(keys[-1].rpartition("/")[2].replace("**", EVERY_NODE), values)
-        for keys, values in sections.items()
-    ]
-    return sorted(found, key=lambda section: section.node != EVERY_NODE)
+    found = [Section(path, _pattern(keys), values) for keys, values in sections.items()]
+    return sorted(found, key=lambda s: (s.namespace != _ANYWHERE, s.node != EVERY_NODE))
 
 
-def node_values(path: Path, node: str) -> dict[str, Any]:
-    """Return the values that a parameter file gives to one node, in any namespace."""
+def sections_in(sections: Sequence[Section], namespace: str | None, node: str) -> list[Section]:
+    """Return the sections that apply in a namespace.
+
+    Args:
+        namespace: None where no node runs, which stands for the only one that `node` has there.
+
+    Raises:
+        InputError: They are meant for `node` in other namespaces, so it would get its defaults.
+    """
+    own = [s for s in sections if s.node in (node, EVERY_NODE) and s.namespace != _ANYWHERE]
+    names = ", ".join(dict.fromkeys(section.pattern for section in own[:8]))
+    if namespace is None:
+        places = {section.namespace.removesuffix("/**") for section in own}
+        if len(places) > 1:
+            raise InputError(
+                f"{own[0].path}: it has sections for several namespaces ({names}). "
+                "Choose one with --namespace."
+            )
+        namespace = places.pop() if places else "/"
+    found = [section for section in sections if section.applies_in(namespace)]
+    if own and not any(s.node in (node, EVERY_NODE) or s.namespace != _ANYWHERE for s in found):
+        raise InputError(
+            f"{own[0].path}: no section applies to {namespace.rstrip('/')}/{node}, since one with "
+            f"a namespace applies only there ({names}). Name it '{node}:' for any namespace."
+        )
+    return found
+
+
+def values_of(sections: Sequence[Section], node: str, namespace: str | None) -> dict[str, Any]:
+    """Return the values that sections give to one node. See `sections_in`."""
     values: dict[str, Any] = {}
-    for section in read_sections(path):
+    for section in sections_in(sections, namespace, node):
         if section.node in (node, EVERY_NODE):
             values |= section.values
         elif get_close_matches(section.node, [node], cutoff=0.85):
-            raise InputError(f"{path}: {section.node}: no such node. Did you mean {node}?")
+            raise InputError(f"{section.path}: {section.node}: no such node. Did you mean {node}?")
     return values
+
+
+def node_values(path: Path, node: str, namespace: str | None = None) -> dict[str, Any]:
+    """Return the values that a parameter file gives to one node. See `sections_in`."""
+    return values_of(read_sections(path), node, namespace)
+
+
+def _pattern(keys: Sequence[str]) -> str:
+    """Return a section's full name. Unlike in ROS, a bare name stands for any namespace."""
+    name = "/".join(keys)
+    if "/" not in name and name != "**":
+        return f"{_ANYWHERE}/{name}"
+    return "/" + "/".join(part for part in name.split("/") if part)
 
 
 def _leaves(tree: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -127,3 +211,5 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(list, _Dumper.represent_list)
+# What a resolver claims gets quotes. rcl takes y and n for switches, and numbers as C reads them.
+_Dumper.add_implicit_resolver("!rcl", re.compile(r"[yn]$|inf(inity)?$|nan\b|[-+.\d]", re.I), None)

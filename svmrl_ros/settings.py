@@ -17,6 +17,20 @@ SettingsT = TypeVar("SettingsT", bound="Settings")
 MAX_SEED = 2**32 - 1
 
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_SWITCHES = {
+    **dict.fromkeys(("true", "yes", "on", "y"), True),
+    **dict.fromkeys(("false", "no", "off", "n"), False),
+}
+
+
+class Numeral(float):
+    """A number from a file that keeps its spelling, for the setting that takes it as a name."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
 
 
 @dataclass(frozen=True)
@@ -179,10 +193,11 @@ def _checked(name: str, value: Any, kind: Any, rule: Rule) -> Any:
 def _converted(value: Any, kind: type) -> Any:
     """Return the value as `kind`, or None if it is something else."""
     if kind is str:
+        value = repr(value) if isinstance(value, Numeral) else value
         return value if isinstance(value, str) and "\0" not in value else None
     if kind is bool:
         if isinstance(value, str):
-            return {"true": True, "false": False}.get(value.lower())
+            return _SWITCHES.get(value.lower())
         return value if isinstance(value, bool) else None
     if isinstance(value, bool):
         return None

@@ -1,12 +1,17 @@
+import sys
 from contextlib import suppress
 
 import pytest
+import rclpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from svmrl_ros.cli.bringup.configuration import read_config, with_file
+from svmrl_ros.cli.bringup.configuration import controller_from, read_config, with_file
+from svmrl_ros.cli.bringup.hardware import plan_control
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import InputError
+from svmrl_ros.files import TWO_LINK_URDF
+from svmrl_ros.nodes.parameters import read_settings
 from svmrl_ros.parameter_files import node_values, parameter_file
 from svmrl_ros.sim.settings import TWO_LINK_CONFIG, SimulatorSettings, two_link
 
@@ -71,6 +76,82 @@ def test_written_settings_read_back_the_same(tmp_path):
     path.write_text(parameter_file({"arm_sim": simulator, "svmrl_controller": controller}), "utf-8")
     assert ControllerSettings().updated(node_values(path, "svmrl_controller")) == controller
     assert SimulatorSettings().updated(node_values(path, "arm_sim")) == simulator
+
+
+TWO_ARMS = """
+/left/svmrl_controller:
+  ros__parameters: {limits.torque: 5.0}
+/right/svmrl_controller:
+  ros__parameters: {limits.torque: 80.0, driver_adds_gravity: true}
+"""
+
+
+@pytest.mark.parametrize(
+    ("section", "namespaces"),
+    [
+        ("svmrl_controller", "/ /a /b /a/b /b/a"),
+        ("/**", "/ /a /b /a/b /b/a"),
+        ("/svmrl_controller", "/"),
+        ("/*", "/"),
+        ("/a/svmrl_controller", "/a"),
+        ("a/b/svmrl_controller", "/a/b"),
+        ("/a/*", "/a"),
+        ("/a/**", "/a /a/b"),
+        ("/*/svmrl_controller", "/a /b"),
+        ("/**/a/svmrl_controller", "/a /b/a"),
+        ("/a/**/svmrl_controller", "/a /a/b"),
+    ],
+)
+def test_a_section_with_a_namespace_applies_only_there_and_wins(tmp_path, section, namespaces):
+    (path := tmp_path / "arms.yaml").write_text(
+        f"'**': {{ros__parameters: {{seed: 1}}}}\n{section}: {{ros__parameters: {{seed: 2}}}}"
+    )
+    for namespace in ("/", "/a", "/b", "/a/b", "/b/a"):
+        seed = node_values(path, "svmrl_controller", namespace)["seed"]
+        assert seed == (2 if namespace in namespaces.split() else 1)
+
+
+def test_each_arm_gets_its_own_section_and_no_arm_gets_none_of_them(tmp_path):
+    (path := tmp_path / "arms.yaml").write_text(
+        TWO_ARMS + "svmrl_controller: {ros__parameters: {limits.torque: 1.0, limits.velocity: 9}}"
+    )
+    options = {"driver": "generic", "urdf": str(TWO_LINK_URDF), "config": str(path)}
+    left = plan_control({**options, "namespace": "left", "out": str(tmp_path)}).nodes[0].settings
+    assert (left.limits.torque, left.driver_adds_gravity) == ((5.0,), False)
+    path.write_text(TWO_ARMS)
+    with pytest.raises(InputError, match="no section applies to /lfet/svmrl_controller"):
+        plan_control({**options, "namespace": "lfet"})
+    with pytest.raises(InputError, match=r"to /sim/svmrl_controller.* 'svmrl_controller:'"):
+        read_config(path, NODES)
+    with pytest.raises(InputError, match=r"several namespaces.* --namespace"):
+        controller_from(options, ())
+    assert controller_from({**options, "namespace": "right"}, ()).limits.torque == (80.0,)
+    path.write_text(TWO_ARMS.replace("/left/", ""))
+    assert read_config(path, NODES)["svmrl_controller"] == {"limits.torque": 5.0}
+
+
+def test_a_node_takes_its_own_section_and_any_name_survives_ros(tmp_path, monkeypatch):
+    names = ("x", "y", "N", "on", "No", "true", "1e3", "0x1F", "007", "inf", "nan", "-2", "~")
+    ours, arms = tmp_path / "config.yaml", tmp_path / "arms.yaml"
+    ours.write_text(parameter_file({"svmrl_controller": ControllerSettings(joints=names)}))
+    arms.write_text(TWO_ARMS)
+    arguments = ["", "--ros-args", "--params-file", str(ours), "--params-file", str(arms)]
+    monkeypatch.setattr(sys, "argv", arguments)
+    rclpy.init(args=arguments, context=(context := rclpy.Context()))
+    try:
+        node = rclpy.create_node("svmrl_controller", namespace="left", context=context)
+        settings = read_settings(node, ControllerSettings())
+    finally:
+        context.shutdown()
+    assert (settings.joints, settings.limits.torque) == (names, (5.0,))
+    assert not settings.driver_adds_gravity
+
+
+def test_a_value_has_the_type_of_its_setting(tmp_path):
+    values = "joints: [y, on, 1e3, 1.10, 007], rate: 0500, guard: off, load: 2024-01-31"
+    found = load(tmp_path, f"svmrl_controller: {{ros__parameters: {{{values}}}}}")[0]
+    assert found.joints == ("y", "on", "1e3", "1.10", "007")
+    assert (found.rate, found.guard, found.load) == (500, False, "2024-01-31")
 
 
 _DAMAGE = st.one_of(

@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from svmrl_ros.nodes.rclpy_internals import parameter_overrides
-from svmrl_ros.parameter_files import node_values
+from svmrl_ros.parameter_files import Section, read_sections, values_of
 from svmrl_ros.settings import Settings, SettingsT
 
 
@@ -20,13 +20,14 @@ def read_settings(node: Node, defaults: SettingsT) -> SettingsT:
     ROS matches a section to a node's full name, and would pass over `svmrl_controller:` for a
     node in `/sim` without a word. So the files are read here.
     """
-    values: dict[str, Any] = {}
+    sections: list[Section] = []
     single = set()
     for flag, argument in pairwise(sys.argv):
         if flag == "--params-file":
-            values |= node_values(Path(argument), node.get_name())
+            sections += read_sections(Path(argument))
         elif flag in ("-p", "--param"):
             single.add(argument.partition(":=")[0].rpartition(":")[2])
+    values = values_of(sections, node.get_name(), node.get_namespace())
     for name, parameter in parameter_overrides(node).items():
         if name in single or name not in values:
             values[name] = plain_value(parameter)

@@ -1,5 +1,6 @@
 """A command's settings: the defaults, then settings files, then options."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,23 +9,35 @@ from typing import Any
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import InputError
 from svmrl_ros.options import Option, with_options
-from svmrl_ros.parameter_files import EVERY_NODE, node_values, read_sections
+from svmrl_ros.parameter_files import EVERY_NODE, node_values, read_sections, sections_in
 from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.settings import SettingError, Settings, SettingsT, suggestion
+from svmrl_ros.topics import SIM_NAMESPACE
 
 NODE_NAMES = ["arm_sim", "svmrl_controller", "svmrl_guard", "recorder", "svm_a2c"]
 CONFIG = Option("config", "FILE", "A ROS parameter file, such as an earlier run's config.yaml.")
 OUT = Option("out", "DIR", "Where the run's files go. Default: runs/<date-time>.")
+NAMESPACE = Option("namespace", "NAME", "Whose sections of --config count, if it has several arms.")
 
 
-def read_config(path: Path, nodes: Mapping[str, Settings]) -> dict[str, dict[str, Any]]:
+def checked_namespace(name: str) -> str:
+    """Return the option `namespace` as ROS spells it."""
+    namespace = "/" + name.strip("/")
+    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII):
+        raise InputError(f"namespace: {name!r} is not a ROS name, such as /left_arm.")
+    return namespace
+
+
+def read_config(
+    path: Path, nodes: Mapping[str, Settings], namespace: str = SIM_NAMESPACE
+) -> dict[str, dict[str, Any]]:
     """Return the checked values that a settings file gives to each of these nodes."""
     rules = {
         node: {name: rule for name, _, rule in settings.declared()}
         for node, settings in nodes.items()
     }
     given: dict[str, dict[str, Any]] = {node: {} for node in nodes}
-    for section in read_sections(path):
+    for section in sections_in(read_sections(path), namespace, next(iter(nodes))):
         if section.node == EVERY_NODE:
             for name, value in section.values.items():
                 takers = [node for node in nodes if name in rules[node]]
@@ -64,14 +77,14 @@ def with_file(settings: SettingsT, values: Mapping[str, Any], path: Path) -> Set
 
 
 def with_config(
-    node: str, settings: SettingsT, options: Mapping[str, str]
+    node: str, settings: SettingsT, options: Mapping[str, str], namespace: str = "/"
 ) -> tuple[SettingsT, RecorderSettings]:
     """Return a node's settings and its recorder's, with the file of the option `config` applied."""
     recorder = RecorderSettings()
     if "config" not in options:
         return settings, recorder
     path = Path(options["config"])
-    given = read_config(path, {node: settings, "recorder": recorder})
+    given = read_config(path, {node: settings, "recorder": recorder}, namespace)
     return with_file(settings, given[node], path), with_file(recorder, given["recorder"], path)
 
 
@@ -80,7 +93,8 @@ def controller_from(given: Mapping[str, str], options: Sequence[Option]) -> Cont
     settings = ControllerSettings()
     if "config" in given:
         path = Path(given["config"])
-        settings = with_file(settings, node_values(path, "svmrl_controller"), path)
+        namespace = checked_namespace(given["namespace"]) if "namespace" in given else None
+        settings = with_file(settings, node_values(path, "svmrl_controller", namespace), path)
     return with_options(settings, options, given)
 
 

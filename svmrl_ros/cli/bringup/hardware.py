@@ -1,11 +1,16 @@
 """The nodes of `svmrl control` and of real.launch.py."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from svmrl_ros.cli.bringup.configuration import CONFIG, OUT, with_config, with_full_paths
+from svmrl_ros.cli.bringup.configuration import (
+    CONFIG,
+    OUT,
+    checked_namespace,
+    with_config,
+    with_full_paths,
+)
 from svmrl_ros.cli.bringup.plan import NodePlan, Plan
 from svmrl_ros.cli.bringup.replay import ReplayFile
 from svmrl_ros.control.arm_controller import ArmController
@@ -32,7 +37,8 @@ OPTIONS = (
 def plan_control(options: Mapping[str, str]) -> Plan:
     """Check all that can be checked before a driver is there, and return the plan."""
     driver = _driver_settings(options.get("driver"))
-    controller, recorder = with_config("svmrl_controller", driver, options)
+    namespace = checked_namespace(options.get("namespace", ""))
+    controller, recorder = with_config("svmrl_controller", driver, options, namespace)
     # Any simulation's config.yaml says false, which would double the gravity torque.
     if driver.driver_adds_gravity and not controller.driver_adds_gravity:
         raise InputError(
@@ -55,7 +61,6 @@ def plan_control(options: Mapping[str, str]) -> Plan:
         *[NodePlan("svmrl_guard", GuardSettings())] * controller.guard,
         NodePlan("recorder", replace(recorder, rate=controller.rate)),
     )
-    namespace = _namespace(options.get("namespace", ""))
     plan = Plan(claim_folder(options.get("out")), namespace, nodes, controller.remappings)
     return replay.kept_with(plan)
 
@@ -69,10 +74,3 @@ def _driver_settings(driver: str | None) -> ControllerSettings:
         )
     values = node_values(CONFIG_FOLDER / "drivers" / f"{driver}.yaml", "svmrl_controller")
     return ControllerSettings().updated(values)
-
-
-def _namespace(name: str) -> str:
-    namespace = "/" + name.strip("/")
-    if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII):
-        raise InputError(f"namespace: {name!r} is not a ROS name, such as /left_arm.")
-    return namespace

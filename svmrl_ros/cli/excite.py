@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from svmrl_ros.cli.bringup.configuration import CONFIG, controller_from
+from svmrl_ros.cli.bringup.configuration import CONFIG, NAMESPACE, controller_from
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import InputError
 from svmrl_ros.identification.excitation import ExcitationSettings, excitation
@@ -23,7 +23,7 @@ _PATH = options_of(ExcitationSettings(), "excite")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options."""
-    add_options(parser, (*_ARM, *_PATH, CONFIG))
+    add_options(parser, (*_ARM, *_PATH, CONFIG, NAMESPACE))
     parser.add_argument("--out", default="excite.csv", metavar="FILE", help="Default: excite.csv.")
 
 

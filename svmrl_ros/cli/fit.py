@@ -7,7 +7,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from svmrl_ros.cli.bringup.configuration import CONFIG, controller_from
+from svmrl_ros.cli.bringup.configuration import CONFIG, NAMESPACE, controller_from
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.identification.fitting import FitSettings
 from svmrl_ros.options import Option, add_options, given_options, options_of, with_options
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LOG",
         help="A log to predict, and not to learn from. Default: the last quarter is held back.",
     )
-    add_options(parser, (*_ARM, *_LOG, CONFIG, _OUT))
+    add_options(parser, (*_ARM, *_LOG, CONFIG, NAMESPACE, _OUT))
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.files import MEGABYTE
 from svmrl_ros.recording.bag.contents import Message, Topic
-from svmrl_ros.recording.bag.notes import RunNotes, baseline_note, episodes_note
+from svmrl_ros.recording.bag.notes import RunNotes, baseline_note, baseline_stop_note, episodes_note
 from svmrl_ros.recording.bag.writer import BagWriter, RecordingStoppedError
 from svmrl_ros.recording.run_folder import (
     BAG_NAME,
@@ -86,6 +86,9 @@ class RunRecord:
             for metrics in self._baseline.advance(self._simulated):
                 self._baseline_episodes += 1
                 self._write((), baseline_note(self._baseline_episodes, metrics))
+            if stop := self._baseline.stop:
+                self._write((), baseline_stop_note(*stop))
+                self._baseline = None
 
     def finish(self) -> bool:
         """Close the bag, write an arm's metrics and report, and tell whether nothing is missing."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +16,23 @@ from svmrl_ros.sim.settings import SimulatorSettings
 from svmrl_ros.sim.simulation import Simulation
 
 
+class BaselineStop(NamedTuple):
+    """The episode in which PD was stopped, counted from 1, the time in it in s, and why."""
+
+    episode: int
+    time: float
+    reason: str
+
+
 class Baseline:
     """Simulates PD in step with a run, so that no run waits for it and a short one costs little.
 
     Args:
         config: The run's config.yaml.
         earlier_episodes: The episodes that the run's checkpoint had seen, which set its noise.
+
+    Attributes:
+        stop: Why there are no further episodes, if PD did not get through all.
     """
 
     def __init__(self, config: Path, earlier_episodes: int = 0) -> None:
@@ -30,6 +42,7 @@ class Baseline:
         self._simulation.arm.episodes = earlier_episodes
         self._steps = self._run(simulator)
         self._done = 0
+        self.stop: BaselineStop | None = None
 
     def advance(self, states: int) -> list[Metrics]:
         """Simulate until `states` states in all, and return the episodes that this finished."""
@@ -43,6 +56,7 @@ class Baseline:
             scenario = settings.scenario if episode == settings.episodes else "nominal"
             sums = MetricSums(len(simulation.controller.model.joints))
             errors, commands = [], []
+            step, reason = 0, ""
             try:
                 for step, (state, desired, command) in enumerate(simulation.steps(scenario), 1):
                     errors.append(desired - state.position)
@@ -53,8 +67,12 @@ class Baseline:
                         errors, commands = [], []
                     # An arm that a limit has stopped sits on its reference, which would flatter PD.
                     if simulation.controller.reason:
-                        return
+                        reason = str(simulation.controller.reason)
+                        break
                     yield sums.metrics() if last else None
-            except SvmrlError:
-                # PD diverged, so there is no result to show. That is no fault of the run's.
+            except SvmrlError as error:
+                # PD diverged, which is no fault of the run's.
+                reason = str(error)
+            if reason:
+                self.stop = BaselineStop(episode, step * simulation.controller.period, reason)
                 return

@@ -51,3 +51,14 @@ def test_the_baseline_is_pd_with_the_runs_noise_and_scenario(tmp_path):
     assert found[0] == []
     for (metrics,), scenario in zip(found[1:], ("nominal", "payload"), strict=True):
         assert np.array(metrics) == pytest.approx(np.array(pd.run_episode(scenario).metrics))
+
+
+def test_the_baseline_says_when_and_why_pd_was_stopped(tmp_path):
+    limits = {"limits.torque_only": False, "limits.velocity": 5.0, "limits.error": 0.02}
+    controller, config = CONTROLLER.updated(limits), tmp_path / "config.yaml"
+    config.write_text(parameter_file({"arm_sim": SIMULATOR, "svmrl_controller": controller}))
+    baseline = Baseline(config)
+    assert baseline.advance(10_000) == []
+    pd = Simulation(SIMULATOR, replace(controller, controller="pd"))
+    steps = next(step for step, _ in enumerate(pd.steps(), 1) if pd.controller.reason)
+    assert baseline.stop == (1, pytest.approx(steps / 100), pd.controller.reason.message)

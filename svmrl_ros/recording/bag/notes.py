@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import yaml
@@ -14,7 +15,7 @@ from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.settings import RecorderSettings
 
 NOTES_VERSION = 1
-_BASELINE = "pd/"
+_BASELINE, _BASELINE_STOP = "pd/", "pd_stop"
 _DAMAGE = (InputError, KeyError, TypeError, ValueError, AttributeError, RecursionError)
 
 
@@ -82,4 +83,19 @@ def read_baseline(notes: Mapping[str, str], episode: int, joints: int) -> Metric
     with suppress(*_DAMAGE):
         values = json.loads(notes[f"{_BASELINE}{episode}"])
         return Metrics(*(np.array(values[name], float).reshape(joints) for name in Metrics._fields))
+    return None
+
+
+def baseline_stop_note(episode: int, time: float, reason: str) -> dict[str, str]:
+    """Return the note that says in which episode PD was stopped, after how many s, and why."""
+    stop = {"episode": episode, "time": round(time, 6), "reason": reason}
+    return {_BASELINE_STOP: json.dumps(stop)}
+
+
+def read_baseline_stop(notes: Mapping[str, str]) -> dict[str, Any] | None:
+    """Return the `episode`, `time` and `reason` of PD's stop, if the bag has one."""
+    with suppress(*_DAMAGE, OverflowError):
+        stop = json.loads(notes[_BASELINE_STOP], parse_constant=int)
+        kinds = {"episode": int, "time": float, "reason": str}
+        return {name: kind(stop[name]) for name, kind in kinds.items()}
     return None

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
+from svmrl_ros.recording.bag.notes import read_baseline_stop
 from svmrl_ros.recording.page import Page, cell_text
 from svmrl_ros.recording.report import plots
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.states import GAP_FACTOR, Source
-from svmrl_ros.recording.report.summary import baseline_of, oscillation_notice, run_settings
+from svmrl_ros.recording.report.summary import (
+    baseline_of,
+    baseline_stop_notice,
+    oscillation_notice,
+    run_settings,
+)
 from svmrl_ros.recording.report.tracking import (
     WINDOW_SECONDS,
     Episode,
@@ -122,6 +128,8 @@ def _results(page: Page, analysis: Analysis, tracking: Tracking) -> None:
     caption = f"From {last.start:,.2f} to {last.end:,.2f} s"
     caption += "." if last.complete else f", which is only a part of the {tracking.unit}."
     page.table(list(columns), zip(*columns.values(), strict=True), caption)
+    if stop := read_baseline_stop(analysis.bag.findings.notes):
+        page.paragraph(baseline_stop_notice(**stop))
     if np.isfinite(last.tool_error):
         page.paragraph(
             f"The tool's RMS error is {last.tool_error:.3g} mm, as the encoders show it."

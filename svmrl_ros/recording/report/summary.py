@@ -9,7 +9,7 @@ import yaml
 
 from svmrl_ros.files import save_output
 from svmrl_ros.motion.metrics import Metrics
-from svmrl_ros.recording.bag.notes import read_baseline
+from svmrl_ros.recording.bag.notes import read_baseline, read_baseline_stop
 from svmrl_ros.recording.page import text_table
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.tracking import Episode, representative_episodes
@@ -34,6 +34,14 @@ def baseline_of(analysis: Analysis, episode: Episode) -> Metrics | None:
     if episode.stopped or not episode.complete:
         return None
     return read_baseline(analysis.bag.findings.notes, episode.number, len(episode.metrics.rms))
+
+
+def baseline_stop_notice(episode: int, time: float, reason: str) -> str:
+    """Return why a result has no PD beside it."""
+    return (
+        f"PD on the same arm was stopped {time:,.2f} s into episode {episode}, so it has no result "
+        f"from there on: {reason.rstrip('.')}."
+    )
 
 
 def oscillation_notice(joints: str) -> str:
@@ -70,6 +78,7 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
         "stops": [
             {"time": round(stop.start, 6), "reason": stop.reason} for stop in analysis.status.stops
         ],
+        "pd_stop": read_baseline_stop(analysis.bag.findings.notes),
         "result_episode": representative_episodes(analysis.episodes)[-1].number
         if episodes
         else None,
@@ -96,6 +105,8 @@ def metrics_table(path: Path) -> str:
     lines = [title, text_table(list(columns), zip(*columns.values(), strict=True))]
     if last.get("tool_error_mm") is not None:
         lines.append(f"RMS error of the tool: {last['tool_error_mm']:.3g} mm")
+    if document.get("pd_stop"):
+        lines.append(baseline_stop_notice(**document["pd_stop"]))
     if document.get("oscillation"):
         lines.append(oscillation_notice(document["oscillation"]))
     if last["stopped"]:

@@ -18,8 +18,11 @@ from support.bags import (
 from svmrl_ros.cli.main import main
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.bag.contents import Topic
-from svmrl_ros.recording.bag.notes import RunNotes, baseline_note
+from svmrl_ros.recording.bag.notes import RunNotes, baseline_note, baseline_stop_note
 from svmrl_ros.recording.bag.writer import BagWriter
+from svmrl_ros.recording.page import Page
+from svmrl_ros.recording.report import plots
+from svmrl_ros.recording.report.outputs import make_report
 from svmrl_ros.recording.settings import RecorderSettings
 from svmrl_ros.topics import TOPICS
 
@@ -43,7 +46,7 @@ def test_the_bag_alone_gives_the_metrics_the_table_and_the_page(tmp_path, capsys
     run = made_up_run(1250)
     growth = ("diagnostics", EPOCH, status(mode="tracking", dictionary_size=9))
     pd = Metrics(*np.outer([1, 3, 1, 1, 1], run.expected(slice(600, 1200))["rms"]))
-    notes = baseline_note(1, pd) | baseline_note(2, pd)
+    notes = baseline_note(1, pd) | baseline_note(2, pd) | baseline_stop_note(3, 0.25, "too fast")
     options = {"config": CONFIG, "lockstep": True, "episode_duration": 6}
     our_bag(tmp_path / "bag", [growth, *run.messages()], notes, **options)
     assert report(tmp_path, "--out", "out") == 0
@@ -56,7 +59,11 @@ def test_the_bag_alone_gives_the_metrics_the_table_and_the_page(tmp_path, capsys
     assert second["pd"]["rms"] == pd.rms.tolist()
     assert (partial["complete"], partial["steps"], partial["pd"]) == (False, 50, None)
 
-    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert metrics["pd_stop"] == {"episode": 3, "time": 0.25, "reason": "too fast"}
+    printed = capsys.readouterr().out
+    for text in (printed, (tmp_path / "out" / "report.html").read_text(encoding="utf-8")):
+        assert "stopped 0.25 s into episode 3, so it has no result from there on: too fast" in text
+    lines = [line.split() for line in printed.splitlines()]
     assert ["elbow", f"{second['rms'][1]:.4g}", f"{pd.rms[1]:.4g}", "3.00"] in lines
     page = page_in(tmp_path / "out")
     for words in ("Result in episode 2", "beside PD's", "Dictionary growth", CONFIG):
@@ -160,3 +167,19 @@ def test_bad_input_gives_one_message_and_no_files(tmp_path, capsys, arguments, c
     assert cause in message
     assert not (tmp_path / "runs").exists()
     assert (tmp_path / "taken" / "report.html").read_text().startswith("some words")
+
+
+def test_commands_without_a_reference_are_plotted(tmp_path, monkeypatch):
+    messages = [message for message in made_up_run(20).messages() if message[0] == "states"]
+    messages += [("commands", EPOCH + step * 10**7, command([step, -7.0])) for step in range(20)]
+    messages += [("commands2", EPOCH, command([0.5]))]
+    names = NAMES | {"commands2": "/gripper_controller/commands"}
+    drawn = {}
+    monkeypatch.setattr(Page, "figure", lambda *_: None)
+    monkeypatch.setattr(plots, "overlay_figure", lambda _, unit, lines: drawn.update({unit: lines}))
+    make_report([other_bag(tmp_path / "other", messages, names=names)])
+    extremes = {
+        unit: [envelope.extremes(column) for envelope, column in lines["other"].values()]
+        for unit, lines in drawn.items()
+    }
+    assert extremes == {"torque, Nm": [(0, 19), (-7, -7)], "command": [(0.5, 0.5)]}

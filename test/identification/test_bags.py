@@ -12,6 +12,7 @@ from svmrl_ros import ArmController, InputError, fit
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.parameter_files import parameter_file
 from svmrl_ros.recording.bag import reader
+from svmrl_ros.recording.report.arms import find_arms
 
 ROWS = recorded(0, 10.0)
 STAMPS = EPOCH + np.round(ROWS.time * 1e9).astype(int)
@@ -75,3 +76,15 @@ def test_our_bag_gives_its_commands_its_drivers_gravity_and_its_gains(urdf, tmp_
 def test_a_bag_of_another_robot_names_its_joints(urdf, data):
     with pytest.raises(InputError, match=r"none of the URDF's joints, but .*another arm"):
         fit(data / "bags" / "abitobot", urdf)
+
+
+@pytest.mark.parametrize("topic", ["desired_joint_states", "external_joint_torques", "joint_cmd"])
+def test_what_was_not_measured_is_never_taken_for_states(topic, tmp_path):
+    names = NAMES | {"states": "/target_arm/joint_states", "states2": f"/franka/{topic}"}
+    measured, other = states([0, 1])[:5], states([0, 1, 2], "states2")[:50]
+    reference = [("reference", *message[1:]) for message in measured]
+    for number, messages in enumerate((measured + other, measured + other + reference)):
+        bag = reader.Bag(other_bag(tmp_path / f"bag{number}", messages, names=names))
+        assert [arm["states"] for arm in find_arms(bag)] == [names["states"]]
+    with pytest.raises(InputError, match=f"no measured states: /franka/{topic}"):
+        find_arms(reader.Bag(other_bag(tmp_path / "only", other, names=names)))

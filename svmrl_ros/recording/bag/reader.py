@@ -48,6 +48,7 @@ class Bag:
     def __init__(self, path: Path) -> None:
         self.findings = Findings()
         self._listing: Listing | None = None
+        self._counts: Counter[str] | None = None
         if path.name == METADATA_NAME:
             path = path.parent
         self.path = path / BAG_NAME if os.path.isdir(path / BAG_NAME) else path  # noqa: PTH112
@@ -71,7 +72,10 @@ class Bag:
         if self._listing and self._listing.counts.total():
             self.findings.types.update(self._listing.types)
             return +self._listing.counts
-        return Counter(message[0] for message in self._messages(self._files, lambda _: True))
+        if self._counts is None:
+            messages = self._messages(self._files, lambda _: True)
+            self._counts = Counter(message[0] for message in messages)
+        return +self._counts
 
     def blocks(self, topics: Collection[str]) -> Iterator[dict[str, Batch]]:
         """Yield the messages of these topics, a few megabytes at a time."""
@@ -109,7 +113,10 @@ class Bag:
             raise InputError(f"{self.path}: this folder holds no .mcap or .db3 file.")
         files = [found[key] for key in sorted(found)]
         self._check_listing(files, sorted(number for _, number, _ in found))
-        return files
+        # A file that is not listed was begun after the list was last written.
+        listed = self._listing.files if self._listing else []
+        places = {name.removesuffix(".zstd"): place for place, name in enumerate(listed)}
+        return sorted(files, key=lambda f: places.get(f.name.removesuffix(".zstd"), len(listed)))
 
     def _check_listing(self, files: list[Path], numbers: list[int]) -> None:
         try:

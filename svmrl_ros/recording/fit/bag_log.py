@@ -49,11 +49,11 @@ def _arm(bag: Bag, joints: Sequence[str]) -> Mapping[str, str]:
     if len(arms) == 1:
         return arms[0]
 
-    def merit(topics: Mapping[str, str]) -> tuple[int, bool, bool]:
+    def merit(topics: Mapping[str, str]) -> tuple[int, bool]:
         groups = _first_samples(bag, topics[STATES.role])
         names = {name for samples in groups for name in samples.names}
         efforts = any(np.nan_to_num(samples.values[:, 2]).any() for samples in groups)
-        return len(names & set(joints)), "desired" not in topics[STATES.role], efforts
+        return len(names & set(joints)), efforts
 
     return max(arms, key=merit)
 

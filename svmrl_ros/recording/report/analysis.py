@@ -68,6 +68,7 @@ class Analysis:
         sources: The joint states, for each set of joints that they name.
         tracking: None if no reference belongs to a state.
         episodes: Those of `tracking`.
+        first_arrival: When the first state came, in ns.
         urdf: The last description that was published, if any.
         recent_commands: The times and torques of the last commands.
     """
@@ -89,7 +90,7 @@ class Analysis:
         self._waiting = {topic: _Waiting() for topic in later}
         self._left_out: Counter[str] = Counter()
         self._commanded = self.run.settings.lockstep
-        self._first_arrival, self.urdf, self._new_urdf = 0, "", False
+        self.first_arrival, self.urdf, self._new_urdf = 0, "", False
         self.recent_commands = np.empty(0), np.empty((0, 0))
         read = {
             t: topics[t.role] for t in (DESCRIPTION, STATES, *self._waiting) if t.role in topics
@@ -144,8 +145,8 @@ class Analysis:
             self._left_out[what] += len(samples.stamp)
             return
         if not self.sources:
-            self._first_arrival = int(samples.arrival[0])
-        start = (int(samples.arrival[0]) - self._first_arrival) / NANOSECONDS
+            self.first_arrival = int(samples.arrival[0])
+        start = (int(samples.arrival[0]) - self.first_arrival) / NANOSECONDS
         self.sources.append(Source(samples.names, None if self.run.settings.lockstep else start))
         self.sources[-1].add(samples)
 

@@ -1,5 +1,6 @@
 """Which topics of a bag belong together."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -20,6 +21,10 @@ from svmrl_ros.topics import (
 MAX_ARMS = 8
 # Topics of the controller that have the type of joint states.
 _NO_STATES = "/terms/", "/external_torque", "/target_joint"
+# Others' topics of that type that hold no measured positions, such as Franka's.
+_NOT_MEASURED = re.compile(
+    r"(.*_)?(desired|target|goal|setpoint|command(s|ed)?|cmd|external)(_.*)?", re.IGNORECASE
+)
 
 
 def find_arms(bag: Bag) -> list[Mapping[str, str]]:
@@ -44,12 +49,15 @@ def find_arms(bag: Bag) -> list[Mapping[str, str]]:
         if name.endswith("/reference")
     }
     states = [name for name in joint_topics if name not in references]
+    if unmeasured := [name for name in states if _NOT_MEASURED.fullmatch(name.split("/")[-1])]:
+        bag.findings.report(f"Left out, as no measured states: {', '.join(unmeasured[:8])}.")
+        states = [name for name in states if name not in unmeasured]
     if not states:
         held = ", ".join(sorted(counts)[:20]) or "no messages"
         causes = "".join(f" {problem}" for problem in bag.findings.problems)
         raise InputError(
-            f"{bag.path}: a report needs a topic of {STATES.message_type} messages from the arm, "
-            f"and this bag has {held}.{causes}"
+            f"{bag.path}: it needs a topic of {STATES.message_type} messages from the arm, "
+            f"and has {held}.{causes}"
         )
     arms: list[Mapping[str, str]] = []
     for reference, namespace in references.items():
@@ -64,6 +72,23 @@ def find_arms(bag: Bag) -> list[Mapping[str, str]]:
     return arms[:MAX_ARMS]
 
 
+def command_topics(bag: Bag) -> list[str]:
+    """Return the topics on which a bag may have commands to a controller of ros2_control."""
+    if bag.run and COMMANDS.role in bag.run.topics:
+        return [bag.run.topics[COMMANDS.role]]
+    return [
+        name
+        for name in sorted(bag.topic_counts())
+        if bag.findings.types.get(name) == COMMANDS.message_type
+        and (name.endswith(("/commands", "/command")) or holds_torque(name))
+    ]
+
+
+def holds_torque(topic: str) -> bool:
+    """Tell a topic of torques from one for a position or velocity controller, of the same type."""
+    return "effort" in topic or "torque" in topic
+
+
 def _roles(
     namespace: str, counts: Counter[str], types: Mapping[str, str], states: list[str]
 ) -> dict[str, str]:
@@ -76,10 +101,7 @@ def _roles(
 
     candidates = {
         STATES.role: [name for name in states if name in counts],
-        # A position or velocity controller takes the same type, which must not pass for torque.
-        COMMANDS.role: [
-            name for name in named(COMMANDS, "/commands") if "effort" in name or "torque" in name
-        ],
+        COMMANDS.role: list(filter(holds_torque, named(COMMANDS, "/commands"))),
         DIAGNOSTICS.role: named(DIAGNOSTICS, "/" + DIAGNOSTICS.name),
         DESCRIPTION.role: named(DESCRIPTION, "/" + DESCRIPTION.name),
         EXTERNAL_TORQUE.role: named(EXTERNAL_TORQUE, "/" + EXTERNAL_TORQUE.name),

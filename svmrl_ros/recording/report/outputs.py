@@ -12,6 +12,7 @@ from svmrl_ros.recording.bag.reader import Bag
 from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.arms import find_arms
+from svmrl_ros.recording.report.commands import describe_commands
 from svmrl_ros.recording.report.comparison import compare
 from svmrl_ros.recording.report.sections import describe_recording, describe_results
 from svmrl_ros.recording.report.summary import write_metrics
@@ -71,6 +72,8 @@ def make_report(paths: Sequence[Path]) -> Report:
     else:
         page = Page(f"Comparison of {len(arms)} recordings")
         compare(page, arms)
+    for label, bag in zip(labels, bags, strict=True):
+        describe_commands(page, label, bag, [arm for arm in arms.values() if arm.bag is bag])
     problems = [f"{label}: {problem}" for label, arm in arms.items() for problem in arm.problems]
     return Report(page, arms, problems, learned)
 

@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.writer import CompressionType, Writer
@@ -156,3 +157,19 @@ def test_no_damage_gives_a_traceback(samples, which, random):
                 assert sum(source.count for source in Analysis(bag, topics).sources) <= 90
     finally:
         file.write_bytes(whole)
+
+
+def test_a_split_bag_is_read_in_the_order_of_its_metadata(tmp_path):
+    states = [message for message in MESSAGES if message[0] == "states"]
+    folder = other_bag(tmp_path / "bag", states[:1])
+    storage_file(folder).unlink()
+    for part, name in enumerate(("morning.mcap", "evening.mcap", "a_later_one.mcap")):
+        written = other_bag(tmp_path / str(part), states[200 * part : 200 * (part + 1)])
+        storage_file(written).rename(folder / name)
+    metadata = yaml.safe_load((folder / "metadata.yaml").read_text())
+    metadata["rosbag2_bagfile_information"]["relative_file_paths"] = [
+        "morning.mcap",
+        "evening.mcap",
+    ]
+    (folder / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    assert read(folder) == (STATES, "")

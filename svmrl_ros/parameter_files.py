@@ -68,7 +68,11 @@ class _Loader(yaml.SafeLoader):
             return node.value
 
     def construct_switch(self, node: yaml.ScalarNode) -> bool | str:
-        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+        word = node.value.lower()
+        return word == "true" if word in ("true", "false") else node.value
+
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return node.value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -85,7 +89,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_switch)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_text)
 
 
 def read_sections(path: Path) -> list[Section]:

@@ -1,170 +1,149 @@
-"""What the columns of a trajectory's or a log's table mean."""
+"""Which columns of a trajectory's or a log's table are read."""
 
 import difflib
-import math
-import re
 import reprlib
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from svmrl_ros.errors import InputError
+from svmrl_ros.motion.csv_titles import Rank, Title, key
+from svmrl_ros.motion.csv_units import Column
 
-QUANTITIES = ("position", "velocity", "acceleration")
+CLOCKS = ("time", "time_fraction", "stamp", "stamp_fraction")
+_LISTED = 6
 
-_TIME_NAMES = ("time", "t", "timefromstart", "timestamp", "stamp", "seconds")
-_SUFFIXES = {
-    "position": ("", "position", "pos", "angle"),
-    "velocity": ("velocity", "vel", "speed"),
-    "acceleration": ("acceleration", "accel", "acc"),
-    "effort": ("effort", "torque", "force", "tau"),
-    "current": ("current",),
-}
-_SECONDS = {
-    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
-    **{"ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9, "min": 60.0},
-}
-_DISTANCES = {
-    **dict.fromkeys(("rad", "radian", "radians", "m"), 1.0),
-    **dict.fromkeys(("deg", "degree", "degrees"), math.pi / 180),
-    **{"cm": 1e-2, "mm": 1e-3},
-}
-AMPERES = {"a": 1.0, "ma": 1e-3}
-_TORQUES = {
-    **{f"n{mark}m": 1.0 for mark in ("", "·", "*", ".", "-")},
-    **{"n": 1.0, "ncm": 1e-2, "mnm": 1e-3, "nmm": 1e-3},
-}
-UNITS = {
-    "time": _SECONDS,
-    "position": _DISTANCES,
-    "velocity": {f"{unit}/s": size for unit, size in _DISTANCES.items()},
-    "acceleration": {
-        f"{unit}/s{square}": size for unit, size in _DISTANCES.items() for square in ("2", "^2")
-    },
-    "effort": _TORQUES | AMPERES,
-    "current": AMPERES,
-}
-_BRACKETED = re.compile(r"(.*)[(\[]([^(\[]*)[)\]]", re.DOTALL)
-_TRAILING = re.compile(r"(.*?)(?:[ _/]+in)?[ _/]+([^ _/]+(?:/s\S{0,2})?)", re.DOTALL)
+Meanings = Mapping[int, Title]
 
 
-class Column(NamedTuple):
-    """A column that we know. `joint` is empty for the time, and `unit` where none is given."""
+class Wanted(NamedTuple):
+    """What is to be read from a table.
 
-    quantity: str
-    joint: str
-    unit: str
+    Attributes:
+        prismatic: Whether each joint slides, as far as that is known.
+        numbered: The joints that q1, q2 and so on stand for.
+        log: Only measured values will do, and they may be those of only some joints.
+    """
+
+    joints: Sequence[str]
+    quantities: Sequence[str]
+    prismatic: Mapping[str, bool]
+    numbered: Sequence[str]
+    log: bool = False
 
 
-class ColumnTitles:
-    """The titles that the columns for these joints may have."""
+def joint_columns(
+    row: Sequence[str], meanings: Meanings, wanted: Wanted
+) -> tuple[dict[int, Column], list[str]]:
+    """Return the joints' columns by their index, and sentences on how they were chosen."""
+    found = {i: title for i, title in meanings.items() if title.quantity in wanted.quantities}
+    found = {i: title for i, title in found.items() if title.joint or title.number is not None}
+    measured = {i: title for i, title in found.items() if title.rank < Rank.DESIRED}
+    if any(title.quantity == "position" for title in measured.values()):
+        found = measured
+    elif wanted.log and (desired := [row[i] for i in found if found[i].quantity == "position"]):
+        raise InputError(
+            f"it has only desired positions ({listed(desired)}), and a fit needs measured ones."
+        )
+    notes = []
+    if any(title.joint and title.quantity == "position" for title in found.values()):
+        found = {i: title for i, title in found.items() if title.joint}
+    elif found := _numbered(row, found, wanted):
+        pairs = [f"{row[i]} is {t.joint}" for i, t in found.items() if t.quantity == "position"]
+        notes.append(f"Its joints are taken in order: {', '.join(pairs)}.")
+    columns = _best(row, found)
+    _check_positions(row, columns, wanted)
+    return columns, notes
 
-    def __init__(self, joints: Sequence[str]) -> None:
-        self.joints = joints
-        meanings: dict[str, set[tuple[str, str]]] = {}
-        for joint in joints:
-            for quantity, suffixes in _SUFFIXES.items():
-                for suffix in suffixes:
-                    for key in (_key(joint) + suffix, suffix + _key(joint)):
-                        meanings.setdefault(key, set()).add((quantity, joint))
-        self._loose = dict.fromkeys(_TIME_NAMES, ("time", ""))
-        self._loose.update({key: found.pop() for key, found in meanings.items() if len(found) == 1})
 
-    def column(self, title: str) -> Column | None:
-        """Return what a title such as "Elbow velocity (deg/s)" means, if it means anything."""
-        if title.strip() in self.joints:
-            return Column("position", title.strip(), "")
-        title = _plain(title[:200])
-        readings = [(title, "")]
-        if match := _BRACKETED.fullmatch(title):
-            readings.append((match[1].strip(), match[2]))
-        elif (match := _TRAILING.fullmatch(title)) and is_unit(match[2]):
-            readings.append((match[1], match[2]))
-        for name, unit in readings:
-            if name in self.joints:
-                return Column("position", name, unit_of(unit))
-            if _key(name) in self._loose:
-                return Column(*self._loose[_key(name)], unit_of(unit))
-        return None
+def clock_columns(row: Sequence[str], meanings: Meanings, source: str) -> dict[int, Column]:
+    """Return the columns of the rows' times, and of the stamps of the joints' `source`."""
+    found = {
+        index: title
+        for index, title in meanings.items()
+        if title.quantity in CLOCKS and (title.quantity[0] == "t" or title.source == source)
+    }
+    if any(title.quantity == "time" and not title.source for title in found.values()):
+        found = {i: t for i, t in found.items() if t.quantity[0] != "t" or not t.source}
+    columns = _best(row, found)
+    if not any(column.quantity in ("time", "stamp") for column in columns.values()):
+        raise InputError('no column is named "time". Add one, with the time of each row in s.')
+    # So writes `rostopic echo -p`.
+    return {i: c._replace(unit="ns") for i, c in columns.items()} if source == "field" else columns
 
-    def trajectory_columns(self, titles: Sequence[str]) -> dict[int, Column]:
-        """Return the columns to read by their index, or raise `InputError` if any are amiss."""
-        for title in titles:
-            if self.column(title) is None:
-                self._refuse_if_joint(title)
-        columns = self.columns(titles, QUANTITIES)
-        found = {column[:2] for column in columns.values()}
-        for quantity in QUANTITIES:
-            missing = [joint for joint in self.joints if (quantity, joint) not in found]
-            if missing and (quantity == "position" or len(missing) < len(self.joints)):
-                suffix = "" if quantity == "position" else f"_{quantity}"
-                raise InputError(
-                    f"no column is named {', '.join(joint + suffix for joint in missing)}. "
-                    f"Give the {quantity} of every controlled joint (the setting `joints`)."
-                )
-        return columns
 
-    def columns(self, titles: Sequence[str], quantities: Sequence[str]) -> dict[int, Column]:
-        """Return the time's column and those of these quantities, by their index."""
-        found: dict[tuple[str, str], int] = {}
-        columns = {}
-        for index, title in enumerate(titles):
-            if (column := self.column(title)) and column.quantity in ("time", *quantities):
-                first = found.setdefault(column[:2], index)
-                if first != index:
-                    raise InputError(
-                        f"columns {first + 1} and {index + 1} both hold the {column.quantity}"
-                        f"{' of ' if column.joint else ''}{column.joint}. Remove one."
-                    )
-                columns[index] = column
-        if ("time", "") not in found:
-            raise InputError('no column is named "time".')
-        return columns
+def listed(titles: Iterable[str]) -> str:
+    """Return the first few of some titles."""
+    shown = [" ".join(title.split())[:60] for title in titles]
+    more = f" and {len(shown) - _LISTED} more" if shown[_LISTED:] else ""
+    return ", ".join(shown[:_LISTED]) + more
 
-    def _refuse_if_joint(self, title: str) -> None:
-        """Pass over notes and the like, but not over a misspelt joint or one of another arm."""
-        key, known = _key(title[:200]), [_key(joint) for joint in self.joints]
-        if "joint" in key or difflib.get_close_matches(key, known, cutoff=0.75):
+
+def _best(row: Sequence[str], found: Meanings) -> dict[int, Column]:
+    """Keep the column of the lowest rank for each thing."""
+    best: dict[tuple[str, str], int] = {}
+    for index in sorted(found, key=lambda index: found[index].rank):
+        quantity, joint, *_ = found[index]
+        first = best.setdefault((quantity, joint), index)
+        if first != index and found[first].rank == found[index].rank:
             raise InputError(
-                f"the column {reprlib.repr(title)} names an unknown joint. "
-                f"Rename or remove it. The controlled joints are {', '.join(self.joints)}."
+                f"columns {first + 1} and {index + 1} both hold the {quantity}"
+                f"{' of ' if joint else ''}{joint}: {listed((row[first], row[index]))}. Remove one."
             )
+    return {i: Column(*found[i][:2], found[i].unit, row[i]) for i in sorted(best.values())}
 
 
-def unit_of(text: str) -> str:
-    """Return a unit as `UNITS` spells it."""
-    return _plain(text).strip("()[]- ").casefold().removeprefix("in ").replace(" ", "")
+def _numbered(row: Sequence[str], found: Meanings, wanted: Wanted) -> dict[int, Title]:
+    """Give the columns q1 to qN, or q0 to qN−1, and those that go with them their joints."""
+    series: dict[tuple[Rank, str, str], dict[int, int]] = {}
+    for index, title in found.items():
+        if title.quantity == "position" and title.number is not None:
+            series.setdefault((title.rank, title.source, title.series), {})[title.number] = index
+    if not series:
+        return {}
+    joints = wanted.numbered
+    # Franka has q for its links and theta for its motors.
+    (_, source, name), places = min(
+        series.items(), key=lambda s: (len(s[1]) != len(joints), s[0][0], "theta" in s[0][2])
+    )
+    first, shown = min(places), listed(row[index] for index in places.values())
+    if name == "position" and source:
+        raise InputError(
+            f"{shown} do not say which joint is which, and a message may have any order. Put each "
+            f"joint's name into its titles, as in {joints[0]}_position."
+        )
+    fewer = wanted.log and len(places) < len(joints)
+    if (
+        first > 1
+        or max(places) - first + 1 != len(places)
+        or not (fewer or len(places) == len(joints))
+    ):
+        raise InputError(
+            f"{shown} are {len(places)} numbered joints, and must count from 0 or 1 through the "
+            f"{len(joints)} joints {', '.join(joints)}. Name them in the titles, or choose the "
+            "joints with --joints."
+        )
+    return {
+        index: title._replace(joint=joints[title.number - first])
+        for index, title in found.items()
+        if title.number in places
+        and title.number is not None
+        and title.source == source
+        and not (title.quantity == "position" and "theta" in title.series and "theta" not in name)
+    }
 
 
-def is_unit(text: str) -> bool:
-    """Tell whether a text is a unit of any quantity."""
-    return any(unit_of(text) in units for units in UNITS.values())
-
-
-def scales(columns: Sequence[Column]) -> list[float]:
-    """Return the factor that takes each column to SI units."""
-    factors = []
-    for quantity, joint, unit in columns:
-        if unit and unit not in UNITS[quantity]:
-            raise InputError(
-                f"{reprlib.repr(unit)} is no unit of {quantity}{' for ' if joint else ''}{joint}. "
-                f"Use one of {', '.join(list(UNITS[quantity])[:12])}."
-            )
-        factors.append(UNITS[quantity].get(unit, 1.0))
-    if any(f != 1 and c.quantity in QUANTITIES for f, c in zip(factors, columns, strict=True)):
-        for quantity, joint, unit in columns:
-            if quantity in QUANTITIES and not unit:
-                raise InputError(
-                    f"some columns are not in SI units, and the {quantity} of {joint} has no unit. "
-                    "Add one to its title, such as (rad) or (deg)."
-                )
-    return factors
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.replace("º", "°")).replace("°", " deg").strip()
-
-
-def _key(name: str) -> str:
-    """Return a name without what spreadsheets and typing change: case, spaces and marks."""
-    return re.sub(r"[\s_\-./:()\[\]\"']+", "", _plain(name).casefold())
+def _check_positions(row: Sequence[str], columns: Mapping[int, Column], wanted: Wanted) -> None:
+    present = {column.joint for column in columns.values() if column.quantity == "position"}
+    if wanted.log and not present:
+        raise InputError(
+            f"no column is named after a joint of the URDF: {', '.join(wanted.joints)}. "
+            "Is it another arm's URDF? Otherwise rename the columns."
+        )
+    if not wanted.log and (missing := [joint for joint in wanted.joints if joint not in present]):
+        others = {key(title[:200]): title for i, title in enumerate(row) if i not in columns}
+        close = difflib.get_close_matches(key(missing[0]), others, 1, 0.75)
+        raise InputError(
+            f"no column is named {', '.join(missing)}. "
+            + (f"Is {reprlib.repr(others[close[0]])} misspelt? " if close else "")
+            + "Give the position of every controlled joint, or control fewer with --joints."
+        )

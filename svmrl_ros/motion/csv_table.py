@@ -1,4 +1,4 @@
-"""Tables of numbers in bounded memory, as a script or a spreadsheet saves them."""
+"""Tables of numbers in bounded memory, as a script, a logger or a spreadsheet saves them."""
 
 import csv
 import io
@@ -6,28 +6,30 @@ import math
 import re
 import reprlib
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.errors import InputError
 from svmrl_ros.files import opened_text, replacing
-from svmrl_ros.motion.csv_columns import Column, ColumnTitles, is_unit, unit_of
+from svmrl_ros.motion.csv_clock import Clock
+from svmrl_ros.motion.csv_columns import Wanted
+from svmrl_ros.motion.csv_header import MAX_TITLE_LINES, find_header
+from svmrl_ros.motion.csv_layouts import ABSENT, layout_of
+from svmrl_ros.motion.csv_numbers import decimal_mark, instant, number
+from svmrl_ros.motion.csv_units import is_unit, scales, unit_of
 
-MAX_COLUMNS = 1000
-MAX_LINE_LENGTH = 100_000
-MAX_TITLE_LINES = 100
+MAX_LINE_LENGTH = 500_000
 BLOCK_CHARACTERS = 2_000_000
 
 _WRITTEN_ROWS = 10_000
-_SEPARATORS = ",;\t| "
-# A number whose commas or points may all be marks between thousands.
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
-_PLAIN = str.maketrans("−", "-", "'’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
 
 
 def write_table(path: Path, titles: Sequence[str], time: Vector, rows: Matrix, digits: int) -> None:
@@ -42,175 +44,188 @@ def write_table(path: Path, titles: Sequence[str], time: Vector, rows: Matrix, d
             stream.write((line * len(block) % tuple(block.ravel().tolist())).encode())
 
 
+class Rows(NamedTuple):
+    """Each row's line in the file, its time in ticks, and its values in SI units or NaN."""
+
+    lines: NDArray[np.intp]
+    ticks: Vector
+    values: Matrix
+
+
+class _Block(NamedTuple):
+    """Some thousand lines, the number of those before them, and the way to those after them."""
+
+    before: int
+    lines: list[str]
+    later: Iterator[str]
+
+
 class CsvTable:
-    """The known columns of a CSV file, below its row of titles. Errors leave out its path.
+    """The wanted columns of a CSV file, below its row of titles. Errors leave out its path.
 
     Args:
         kind: What errors call the file.
-        choose: Gives the columns to read for a row of titles, by their index.
-        gaps: An empty cell is NaN, and no error.
 
     Attributes:
+        layout: Its `columns` are those of each row's values.
         characters: How many `blocks` has read.
+        tick: The seconds in a unit of the rows' time, once `blocks` has begun.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        kind: str,
-        joints: Sequence[str],
-        choose: Callable[[ColumnTitles, Sequence[str]], dict[int, Column]],
-        gaps: bool = False,
-    ) -> None:
-        self._path, self._kind, self._gaps, self.characters = path, kind, gaps, 0
-        column_titles = ColumnTitles(joints)
-        known, self._header, self._separator, self._titles = max(
-            self._header_candidates(column_titles),
-            key=lambda found: found[0],
-            default=(0, 0, "", []),
-        )
-        if not known:
-            raise InputError(
-                f"none of its first {MAX_TITLE_LINES} lines names the columns. "
-                f"It needs a row such as: time,{','.join(joints)}"
-            )
+    def __init__(self, path: Path, kind: str, wanted: Wanted) -> None:
+        self._path, self._kind, self.characters, self.tick = path, kind, 0, 1.0
+        first = next((block.lines for block in self._line_blocks(0)), [])
+        self._header, self._separator, self._titles, meanings = find_header(first, wanted.joints)
         try:
-            found = choose(column_titles, self._titles)
+            self.layout = layout = layout_of(self._titles, meanings, wanted)
         except InputError as error:
             raise InputError(f"line {self._header}: {error}") from None
-        self._indices, self.columns = list(found), list(found.values())
         for line, cells in islice(self._all_rows(), 1):
             if any(cells) and all(is_unit(cell) or not unit_of(cell) for cell in cells):
-                self._header = line
-                self.columns = [
-                    Column(quantity, joint, unit_of(cell) or unit)
-                    for (quantity, joint, unit), cell in zip(self.columns, cells, strict=True)
-                ]
+                self._header, units = line, map(unit_of, cells)
+                for columns in (layout.clocks, layout.columns):
+                    columns[:] = [c._replace(unit=next(units) or c.unit) for c in columns]
+        self._factors = scales(layout.columns, wanted.prismatic)
 
-    def blocks(self) -> Iterator[tuple[Matrix, Sequence[int]]]:
-        """Yield the known columns and the line of each row, some thousand rows at a time."""
-        mark, empty = self._decimal_mark(), True
-        for before, lines in self._line_blocks(self._header):
-            self.characters += sum(map(len, lines))
-            if mark == "." and (plain := self._plain_numbers(lines)) is not None:
-                yield plain, range(before + 1, before + 1 + len(lines))
-            elif rows := list(self._rows(before, lines)):
-                numbers = [self._numbers(line, cells, mark) for line, cells in rows]
-                yield np.array(numbers), [line for line, _ in rows]
-            else:
-                continue
-            empty = False
-        if empty:
-            raise InputError("it has no rows of numbers below the names of its columns.")
+    def blocks(self) -> Iterator[Rows]:
+        """Yield the rows, some thousand at a time."""
+        mark, clock = decimal_mark(self._all_rows(), self._separator), None
+        count = len(self.layout.clocks)
+        placed = np.array([column.quantity == "position" for column in self.layout.columns])
+        for block in self._line_blocks(self._header):
+            self.characters += sum(map(len, block.lines))
+            lines, numbers = self._plain_numbers(block, mark) or self._numbers(block, mark)
+            filled = ~np.isnan(numbers).all(axis=1)
+            lines, clocks, values = lines[filled], numbers[filled, :count], numbers[filled, count:]
+            with np.errstate(all="ignore"):
+                if clock is None and (used := ~np.isnan(values[:, placed]).all(axis=1)).any():
+                    clock = Clock(self.layout.clocks, clocks[used])
+                    self.tick = clock.tick
+                rows = clock and Rows(lines, clock.counts(clocks), values * self._factors)
+            if rows:
+                yield rows
+        if clock is None:
+            joints = ", ".join(dict.fromkeys(column.joint for column in self.layout.columns))
+            raise InputError(f"it has no rows with a position of {joints}.")
 
-    def _line_blocks(self, skipped: int) -> Iterator[tuple[int, list[str]]]:
-        """Yield the lines after the first few in blocks, each with the number before it."""
+    def _line_blocks(self, skipped: int) -> Iterator[_Block]:
+        """Yield the lines after the first few."""
         before = 0
         with opened_text(self._path, self._kind) as file:
-            while text := file.read(BLOCK_CHARACTERS) + file.readline(MAX_LINE_LENGTH + 1):
-                # A quoted cell may go on in the next line.
-                for _ in range(MAX_TITLE_LINES):
-                    if '"' not in text or text.count('"') % 2 == 0:
-                        break
-                    text += file.readline(MAX_LINE_LENGTH + 1)
-                # A logger that was killed may have left half a number.
-                text = text.rstrip("eE+-") if self._gaps and before + text.count("\n") else text
+            readline = partial(file.readline, MAX_LINE_LENGTH + 1)
+
+            def later() -> Iterator[str]:
+                nonlocal before
+                for line in iter(readline, ""):
+                    before += 1
+                    yield line
+
+            while text := file.read(BLOCK_CHARACTERS) + readline():
                 lines = text.removesuffix("\n").split("\n")
                 if max(map(len, lines)) > MAX_LINE_LENGTH:
-                    number = before + 1 + lines.index(max(lines, key=len))
-                    raise InputError(f"line {number} has over {MAX_LINE_LENGTH:,} characters.")
-                yield max(before, skipped), lines[max(skipped - before, 0) :]
-                before += len(lines)
+                    line = before + 1 + lines.index(max(lines, key=len))
+                    raise InputError(f"line {line} has over {MAX_LINE_LENGTH:,} characters.")
+                first, before = before, before + len(lines)
+                # A logger that was killed may have left half a number.
+                if text.endswith(("e", "E", "+", "-")) and before > MAX_TITLE_LINES:
+                    lines[-1] = re.sub(r"(?<![^\s,;|])[-+]?([\d.]+[eE][-+]?)?$", "", lines[-1])
+                if lines := lines[max(skipped - first, 0) :]:
+                    yield _Block(max(first, skipped), lines, later())
 
-    def _header_candidates(
-        self, column_titles: ColumnTitles
-    ) -> Iterator[tuple[int, int, str, list[str]]]:
-        _, lines = next(self._line_blocks(0), (0, []))
-        for number, line in enumerate(lines[:MAX_TITLE_LINES], start=1):
-            for separator in _SEPARATORS:
-                if line.count(separator) < MAX_COLUMNS:
-                    cells = line.strip("#% ")
-                    titles = next(csv.reader([cells], delimiter=separator, skipinitialspace=True))
-                    known = [column_titles.column(title) for title in titles]
-                    # A sentence above the table may well hold some of the words.
-                    if separator != " " or len({*known} - {None}) == len(titles):
-                        yield len({*known} - {None}), number, separator, titles
-
-    def _plain_numbers(self, lines: list[str]) -> Matrix | None:
-        """Return what NumPy reads, which is ten times quicker, if each line is a plain row."""
-        separator, marks = self._separator, len(self._titles) - 1
-        if lines and all(line.count(separator) == marks for line in lines):
-            with suppress(ValueError), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                numbers = np.loadtxt(lines, delimiter=separator, usecols=self._indices, ndmin=2)
-                return numbers if len(numbers) == len(lines) else None
+    def _plain_numbers(self, block: _Block, mark: str) -> tuple[NDArray[np.intp], Matrix] | None:
+        """Return what NumPy reads, which is several times quicker, if all rows are alike."""
+        separator, lines = self._separator, block.lines
+        spaces = separator == " "
+        cells = lines[0].split(None if spaces else separator)
+        places, names = self.layout.places(cells), separator.join(self.layout.names(cells))
+        names = names and separator + names + separator
+        widths = (
+            map(len, map(str.split, lines)) if spaces else (n.count(separator) + 1 for n in lines)
+        )
+        if (
+            not places
+            or self.layout.width not in (0, len(cells))
+            or any(width != len(cells) for width in widths)
+            or (names and not all(names in line for line in lines))
+        ):
+            return None
+        text = "\n".join(lines)
+        if '"' in text or (mark == "," and "." in text):
+            return None
+        if mark == ",":
+            text = text.replace(",", ".")
+        if not spaces and (2 * separator in text or f"{separator}\n" in text):
+            filled = f"{separator}nan{separator}"
+            text = text.replace(2 * separator, filled).replace(2 * separator, filled)
+            text = f"{text}\n".replace(f"{separator}\n", f"{separator}nan\n")
+        numbers = np.full((len(lines), len(places)), np.nan)
+        present = [column for column, place in enumerate(places) if place != ABSENT]
+        with suppress(ValueError, IndexError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            found = np.loadtxt(
+                text.split("\n"),
+                delimiter=None if spaces else separator,
+                usecols=[places[column] for column in present],
+                ndmin=2,
+            )
+            if len(found) == len(lines):
+                numbers[:, present] = found
+                return block.before + 1 + np.arange(len(lines)), numbers
         return None
+
+    def _numbers(self, block: _Block, mark: str) -> tuple[NDArray[np.intp], Matrix]:
+        rows = list(self._rows(block))
+        numbers = [self._row_numbers(line, cells, mark) for line, cells in rows]
+        shape = len(rows), len(self.layout.clocks) + len(self.layout.columns)
+        return np.array([line for line, _ in rows], np.intp), np.reshape(numbers, shape)
+
+    def _row_numbers(self, line: int, cells: list[str], mark: str) -> list[float]:
+        try:
+            if mark == ".":
+                return [float(cell) if cell else math.nan for cell in cells]
+        except ValueError:
+            pass
+        numbers = []
+        for cell, column in zip(cells, (*self.layout.clocks, *self.layout.columns), strict=True):
+            try:
+                numbers.append((number if column.joint else instant)(cell, mark))
+            except InputError as error:
+                title = reprlib.repr(column.title)
+                raise InputError(f"line {line}, column {title}: {error}") from None
+        return numbers
 
     def _all_rows(self) -> Iterator[tuple[int, list[str]]]:
         for block in self._line_blocks(self._header):
-            yield from self._rows(*block)
+            yield from self._rows(block)
 
-    def _rows(self, before: int, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Yield the line and the known cells of each row that is neither blank nor a comment."""
-        lines = ("" if line.startswith("#") and line[1:2] in "# " else line for line in lines)
+    def _rows(self, block: _Block) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line and the wanted cells of each row that is neither blank nor a comment."""
+        # The reader goes on past the block if its last row ends in the middle of a quoted cell.
+        lines = _uncommented(chain(block.lines, block.later))
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
-        width = len(self._titles)
+        width = self.layout.width
         try:
-            for cells in reader:
-                line = before + reader.line_num
-                if cells == self._titles or not "".join(cells).strip():
+            while reader.line_num < len(block.lines):
+                cells = next(reader)
+                line = block.before + reader.line_num
+                if not "".join(cells).strip() or _is_repeated(cells, self._titles):
                     continue
-                if "".join(cells[width:]).strip():
+                if width and "".join(cells[width:]).strip():
                     raise InputError(
                         f"line {line} has {len(cells)} cells under {width} titles. "
                         "If commas mark the decimals, separate the cells with semicolons."
                     )
-                cells += [""] * (width - len(cells))
-                yield line, [cells[index] for index in self._indices]
+                if places := self.layout.places(cells):
+                    cells += [""] * (max(len(self._titles) - len(cells), 0) + 1)
+                    yield line, [cells[place] for place in places]
         except csv.Error as error:
-            raise InputError(f"line {before + reader.line_num}: {error}.") from None
+            raise InputError(f"line {block.before + reader.line_num}: {error}.") from None
 
-    def _numbers(self, line: int, cells: list[str], mark: str) -> list[float]:
-        if mark == ".":
-            with suppress(ValueError):
-                return list(map(float, cells))
-        return [self._number(line, column, cell, mark) for column, cell in enumerate(cells)]
 
-    def _decimal_mark(self) -> str:
-        """Return the mark of the first number that can be read in only one way."""
-        doubtful = None
-        for line, cells in self._all_rows():
-            for cell in cells:
-                if "." in cell or "," in cell:
-                    mark = max(".,", key=cell.rfind)
-                    if not _GROUPED[mark].fullmatch(cell.strip().translate(_PLAIN)):
-                        return mark
-                    if mark == "," or self._separator == ";":
-                        doubtful = doubtful or (line, cell)
-        if doubtful:
-            raise InputError(
-                f"line {doubtful[0]}: {reprlib.repr(doubtful[1])} may have decimals or thousands, "
-                "and no other number tells which. Drop the mark, or add a fourth decimal."
-            )
-        return "."
+def _uncommented(lines: Iterable[str]) -> Iterator[str]:
+    return ("" if line.startswith("#") and line[1:2] in "# " else line for line in lines)
 
-    def _number(self, line: int, column: int, cell: str, mark: str) -> float:
-        if self._gaps and not cell.strip():
-            return math.nan
-        other = "," if mark == "." else "."
-        text = cell.strip().translate(_PLAIN)
-        if grouped := _GROUPED[other].match(text):
-            text = grouped[0].replace(other, "") + text[grouped.end() :]
-        where = f"line {line}, column {reprlib.repr(self._titles[self._indices[column]])}"
-        if not text:
-            raise InputError(f"{where}: the cell is empty. Every row needs a number there.")
-        try:
-            value = float(text.replace(",", "."))
-        except ValueError:
-            raise InputError(f"{where}: {reprlib.repr(cell)} is not a number.") from None
-        if other in text:
-            raise InputError(
-                f'{where}: {reprlib.repr(cell)} has "{other}" where earlier numbers mark their '
-                f'decimals with "{mark}". Use one mark throughout.'
-            )
-        return value
+
+def _is_repeated(cells: Sequence[str], titles: Sequence[str]) -> bool:
+    """Tell whether a row has the titles again, as in two logs that were joined."""
+    return cells[0].strip("#% ") == titles[0].strip() and cells[1:] == titles[1:]

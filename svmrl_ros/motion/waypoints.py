@@ -31,12 +31,17 @@ class PointError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Waypoints:
-    """Times in s from the start, each with a row in rad, rad/s and rad/s², in our joint order."""
+    """Times in s from the start, each with a row in rad, rad/s and rad/s², in our joint order.
+
+    Attributes:
+        notes: For those of a file, a sentence on each thing that was assumed, changed or left out.
+    """
 
     times: Vector
     positions: Matrix
     velocities: Matrix | None = None
     accelerations: Matrix | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def from_named(
@@ -82,7 +87,7 @@ class Waypoints:
                 "waypoints need a list of times, and for each time a row with one number for "
                 f"each of {', '.join(joints)}."
             )
-        return Waypoints(times, tables[0], *tables[1:]).checked(joints)
+        return Waypoints(times, tables[0], tables[1], tables[2]).checked(joints)
 
     def checked(self, joints: Sequence[str]) -> "Waypoints":
         """Return these points, or raise an `InputError` that says why they make no trajectory."""

@@ -13,6 +13,7 @@ from svmrl_ros.files import naming
 from svmrl_ros.identification.log import Log, Signal
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.motion.replay import STEP, Replay, replay_of
+from svmrl_ros.motion.smoothing import GLITCH_SPEED
 from svmrl_ros.recording.bag.decoding import decoded
 from svmrl_ros.recording.bag.reader import Bag, Batch
 from svmrl_ros.recording.fit.bag_log import read_bag_log
@@ -21,8 +22,6 @@ from svmrl_ros.topics import DESCRIPTION, DIAGNOSTICS, RecordedTopic
 
 GUIDING = "guiding"
 MAX_SECONDS = 3600.0
-# A sample that lies further from both its neighbours than this many rad/s explain is a glitch.
-GLITCH_SPEED = 10.0
 
 
 def read_replay(path: Path | str, arm: ArmController) -> Replay:

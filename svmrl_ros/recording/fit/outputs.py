@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from svmrl_ros.identification.log import Log
 from svmrl_ros.identification.parameters import parameters
 from svmrl_ros.identification.validation import geometric_means
 from svmrl_ros.model.arm_model import joint_names
+from svmrl_ros.model.description import parse_description
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.motion.csv_table import write_table
 from svmrl_ros.recording.fit.bag_log import read_bag_log
@@ -143,13 +144,16 @@ def fit_files(
     """Do the work of `fit`, with a progress bar on a terminal."""
     if not logs or not settings.urdf:
         raise InputError("a fit needs a log, and the arm's URDF with --urdf.")
-    joints = joint_names(read_urdf(settings.urdf), settings.urdf)
+    urdf = read_urdf(settings.urdf)
+    movable = parse_description(urdf, settings.urdf).movable
+    joints = {name: movable[name].kind == "prismatic" for name in joint_names(urdf, settings.urdf)}
+    numbered = [name for name in settings.joints or joints if name in joints]
     size = sum(map(_size, (*logs, *held_out)))
     # Reading takes about as long as the four steps that follow it.
     with tqdm(
         None, "fit", 2 * size, False, disable=None, bar_format="{l_bar}{bar}| {remaining}"
     ) as bar:
-        read = [_read(path, joints, bar) for path in (*logs, *held_out)]
+        read = [_read(path, joints, numbered or list(joints), bar) for path in (*logs, *held_out)]
         fitted = fit_logs(
             read[: len(logs)], read[len(logs) :], settings, options, lambda: bar.update(size // 4)
         )
@@ -167,6 +171,9 @@ def _size(path: Path) -> int:
     return sum(file.stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
 
 
-def _read(path: Path, joints: Sequence[str], bar: "tqdm[Any]") -> Log:
-    is_bag = os.path.isdir(path) or path.suffix in _BAG_SUFFIXES  # noqa: PTH112
-    return (read_bag_log if is_bag else read_csv_log)(path, joints, bar.update)
+def _read(
+    path: Path, prismatic: Mapping[str, bool], numbered: Sequence[str], bar: "tqdm[Any]"
+) -> Log:
+    if os.path.isdir(path) or path.suffix in _BAG_SUFFIXES:  # noqa: PTH112
+        return read_bag_log(path, list(prismatic), bar.update)
+    return read_csv_log(path, prismatic, numbered, bar.update)

@@ -36,7 +36,7 @@ def build_task(arm: ArmController) -> Task:
         return max(math.ceil((settings.episode_duration or duration) * settings.rate - 1e-6), 1)
 
     if settings.trajectory:
-        waypoints = read_waypoints(Path(settings.trajectory), joints)
+        waypoints = read_waypoints(Path(settings.trajectory), arm.model)
         try:
             trajectory = arm.planner.plan_from_start(waypoints)
         except InputError as error:

@@ -10,7 +10,6 @@ from svmrl_ros.control.safety.board import Board, board_path
 from svmrl_ros.control.safety.handover import Handover, Phase
 from svmrl_ros.control.safety.stop_reason import Cause, StopReason
 from svmrl_ros.control.switching.supervision import SwitchSupervision
-from svmrl_ros.control.task import build_task
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.nodes.control.activation import ActivationChecks
 from svmrl_ros.nodes.control.ending import Ending
@@ -43,7 +42,7 @@ class FreeRunning:
             session.outputs.commands.topic_name,
         )
         self._simulated = settings.simulation != "none"
-        self._task = build_task(self._arm) if settings.trajectory or self._simulated else None
+        self._task = session.read_task() if settings.trajectory or self._simulated else None
         self._arm.planner.warm_up()
         self._states = DriverStates(node, settings.state_topic)
         board = Board(board_path(node.context.get_domain_id(), topic))

@@ -7,7 +7,6 @@ from sensor_msgs.msg import JointState as JointStateMessage
 
 from svmrl_ros.cdr import StateFields, StateReader
 from svmrl_ros.control.arm_controller import Mode
-from svmrl_ros.control.task import build_task
 from svmrl_ros.errors import SvmrlError
 from svmrl_ros.model.state import Measurement
 from svmrl_ros.nodes.control.session import Session
@@ -23,7 +22,7 @@ class Lockstep:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._task = build_task(session.arm)
+        self._task = session.read_task()
         self._steps_per_second = round(session.arm.settings.rate)
         self._count = self._stops = 0
         self._reader = StateReader()

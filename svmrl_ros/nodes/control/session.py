@@ -9,6 +9,7 @@ from std_srvs.srv import Trigger
 
 from svmrl_ros.control.arm_controller import ArmController, Mode
 from svmrl_ros.control.safety.stop_reason import Cause, StopReason
+from svmrl_ros.control.task import Task, build_task
 from svmrl_ros.nodes.control.lifecycle import ControllerNode
 from svmrl_ros.nodes.control.outputs import Outputs
 from svmrl_ros.nodes.control.touch_interface import TouchInterface
@@ -71,6 +72,13 @@ class Session:
     def ending(self) -> bool:
         """Whether a signal or the user has asked the node to end."""
         return bool(self.signals.received) or self.released
+
+    def read_task(self) -> Task:
+        """Return the settings' task, and log how its file was read."""
+        task = build_task(self.arm)
+        for note in task.waypoints.notes if task.waypoints else ():
+            self.log.info(f"{self.arm.settings.trajectory}: {note}")
+        return task
 
     def notify(self, notice: str) -> None:
         """Show a refusal in the log and on /diagnostics, or clear the last one."""

@@ -99,7 +99,8 @@ def read_sections(path: Path) -> list[Section]:
         tree = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise InputError(f"{path}: {line}not valid YAML: {error.problem}.") from None
+        hint = " Indent with spaces." if repr("\t") in str(error.problem) else ""
+        raise InputError(f"{path}: {line}not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}.") from None
     if not isinstance(tree, dict):

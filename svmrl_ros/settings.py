@@ -182,6 +182,8 @@ def _checked(name: str, value: Any, kind: Any, rule: Rule) -> Any:
         entries = value if isinstance(value, list | tuple) else [value]
         return tuple(_checked(name, entry, get_args(kind)[0], rule) for entry in entries)
     converted = _converted(value, kind)
+    if value is None:
+        raise SettingError(name, f"it has no value. Give {_KIND_NAMES[kind]}, or leave it out.")
     if converted is None:
         raise SettingError(name, f"{reprlib.repr(value)} is not {_KIND_NAMES[kind]}.")
     if not rule.admits(converted):

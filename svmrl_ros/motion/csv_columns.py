@@ -101,12 +101,21 @@ def _numbered(row: Sequence[str], found: Meanings, wanted: Wanted) -> dict[int, 
     if not series:
         return {}
     joints = wanted.numbered
-    # Franka has q for its links and theta for its motors.
-    (_, source, name), places = min(
-        series.items(), key=lambda s: (len(s[1]) != len(joints), s[0][0], "theta" in s[0][2])
-    )
+
+    def merit(kind: tuple[Rank, str, str]) -> tuple[bool, Rank, bool, int]:
+        # Franka has q for its links and theta for its motors.
+        return len(series[kind]) != len(joints), kind[0], "theta" in kind[2], -len(series[kind])
+
+    best, *others = sorted(series, key=merit)
+    (_, source, name), places = best, series[best]
+    if others and merit(others[0]) == merit(best):
+        titles = [row[min(series[kind].values())] for kind in (best, others[0])]
+        raise InputError(
+            f"two sets of columns hold positions, from {titles[0]} and from {titles[1]} on. "
+            "Remove one."
+        )
     first, shown = min(places), listed(row[index] for index in places.values())
-    if name == "position" and source:
+    if name.startswith("position") and source:
         raise InputError(
             f"{shown} do not say which joint is which, and a message may have any order. Put each "
             f"joint's name into its titles, as in {joints[0]}_position."
@@ -122,14 +131,12 @@ def _numbered(row: Sequence[str], found: Meanings, wanted: Wanted) -> dict[int, 
             f"{len(joints)} joints {', '.join(joints)}. Name them in the titles, or choose the "
             "joints with --joints."
         )
-    return {
-        index: title._replace(joint=joints[title.number - first])
-        for index, title in found.items()
-        if title.number in places
-        and title.number is not None
-        and title.source == source
-        and not (title.quantity == "position" and "theta" in title.series and "theta" not in name)
-    }
+    chosen = {index: title for index, title in found.items() if title.joint}
+    for index, title in found.items():
+        goes_with = title.source == source and title.quantity != "position"
+        if title.number in places and (goes_with or index in places.values()):
+            chosen[index] = title._replace(joint=joints[(title.number or 0) - first])
+    return chosen
 
 
 def _check_positions(row: Sequence[str], columns: Mapping[int, Column], wanted: Wanted) -> None:

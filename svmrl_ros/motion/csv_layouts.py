@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from svmrl_ros.motion.csv_columns import Meanings, Wanted, clock_columns, joint_columns, listed
 from svmrl_ros.motion.csv_numbers import is_number
-from svmrl_ros.motion.csv_titles import Rank
+from svmrl_ros.motion.csv_titles import Rank, key
 from svmrl_ros.motion.csv_units import Column
 
 # The place of a value that a row lacks.
@@ -14,6 +14,8 @@ ABSENT = -1
 # What the rows of `ros2 topic echo --csv` hold of a JointState. It writes no titles.
 ECHO_TITLES = ["sec", "nanosec", "frame_id", "name0", "position0"]
 _STATE_FIELDS = ("position", "velocity", "effort")
+# Of the lists of names that are kept in mind. A real log has a few.
+_MAX_KINDS = 1000
 _NAME = re.compile(r"[^\s,;'\"()\[\]]+")
 
 
@@ -25,10 +27,10 @@ class Layout:
         width: The most cells that a row may have, or 0 for any number.
         notes: Sentences on how the table is read.
         unread: The titles or the joints that are left out.
-        rows_name_joints: Several rows may hold the joints of one time.
+        first_name: The place of a row's first name, if rows name their joints.
     """
 
-    rows_name_joints = False
+    first_name: int | None = None
 
     def __init__(self, row: Sequence[str], meanings: Meanings, wanted: Wanted) -> None:
         columns, self.notes = joint_columns(row, meanings, wanted)
@@ -52,8 +54,6 @@ class Layout:
 class _NamingRows(Layout):
     """Each row names its joints: one in a long table, or a list for its numbered columns."""
 
-    rows_name_joints = True
-
     def __init__(self, row: Sequence[str], meanings: Meanings, wanted: Wanted) -> None:
         self._fields: dict[str, list[int]] = {}
         for index, title in sorted(meanings.items(), key=lambda item: item[1].number or 0):
@@ -62,6 +62,8 @@ class _NamingRows(Layout):
         clocks = clock_columns(row, meanings, meanings[self._fields["position"][0]].source)
         self.clocks, self._places = list(clocks.values()), list(clocks)
         self.width, self.notes, self.unread, self._joints = len(row), [], {}, set(wanted.joints)
+        self.first_name = self._fields["name"][0]
+        self._spelt = {key(joint): joint for joint in wanted.joints}
         firsts = {quantity: indices[0] for quantity, indices in self._fields.items()}
         self.columns = [
             Column(
@@ -82,16 +84,17 @@ class _NamingRows(Layout):
     def places(self, cells: Sequence[str]) -> list[int]:
         names = self.names(cells)
         if (kind := (len(cells), *names)) not in self._known:
-            if len(self._known) > 1000:
+            if len(self._known) > _MAX_KINDS:
                 self._known.clear()
-            if not self._joints.issuperset(names):
+            if not all(key(name) in self._spelt for name in names):
                 names = _NAME.findall(" ".join(names))
+            names = [n if n in self._joints else self._spelt.get(key(n), n) for n in names]
             found = {
                 (quantity, name): index
                 for quantity, indices in self._indices(cells, len(names)).items()
                 for name, index in zip(names, indices, strict=False)
             }
-            if len(self.unread) < 100:
+            if len(self.unread) < _MAX_KINDS:
                 self.unread |= dict.fromkeys(name for name in names if name not in self._joints)
             places = [found.get(column[:2], ABSENT) for column in self.columns]
             self._known[kind] = self._places + places if self._joints & set(names) else []
@@ -112,8 +115,7 @@ class _Messages(_NamingRows):
         self._order = ("position", "effort") if no_velocity else _STATE_FIELDS
 
     def names(self, cells: Sequence[str]) -> Sequence[str]:
-        rest = cells[self._fields["name"][0] :]
-        return list(takewhile(lambda cell: cell and not is_number(cell), rest))
+        return list(takewhile(lambda c: c and not is_number(c), cells[self.first_name :]))
 
     def _indices(self, cells: Sequence[str], count: int) -> dict[str, list[int]]:
         start, found = self._fields["name"][0] + count, {}

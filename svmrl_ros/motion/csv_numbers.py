@@ -12,6 +12,7 @@ from svmrl_ros.errors import InputError
 # A number whose commas or points may all be marks between thousands.
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
 _PLAIN = str.maketrans("−", "-", "'’\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
+_MISSING = {"", "na", "n/a", "null", "none"}
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)([.,]\d+)?Z?([-+]\d\d:\d\d)?")
 
 
@@ -48,13 +49,15 @@ def decimal_mark(rows: Iterable[tuple[int, list[str]]], separator: str) -> str:
 
 
 def number(cell: str, mark: str) -> float:
-    """Return a cell's number, or NaN if it is empty."""
+    """Return a cell's number, or NaN if it is empty or says that it has none."""
+    if cell.strip().casefold() in _MISSING:
+        return math.nan
     other = "," if mark == "." else "."
-    text = cell.strip().translate(_PLAIN)
+    text = cell.partition(" #")[0].strip().translate(_PLAIN)
     if grouped := _GROUPED[other].match(text):
         text = grouped[0].replace(other, "") + text[grouped.end() :]
     try:
-        value = float(text.replace(",", ".")) if text else math.nan
+        value = float(text.replace(",", "."))
     except ValueError:
         raise InputError(f"{reprlib.repr(cell)} is not a number.") from None
     if other in text:
@@ -72,4 +75,8 @@ def instant(cell: str, mark: str) -> float:
             whole = datetime.fromisoformat(date[1] + (date[3] or ""))
             fraction = float((date[2] or "0").replace(",", "."))
             return whole.replace(tzinfo=whole.tzinfo or timezone.utc).timestamp() + fraction
+    if ":" in cell:
+        raise InputError(
+            f"{reprlib.repr(cell)} is no time. Give seconds, or a date as 2024-01-31 12:00:00.25."
+        )
     return number(cell, mark)

@@ -5,7 +5,6 @@ import io
 import math
 import re
 import reprlib
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -22,8 +21,9 @@ from svmrl_ros.files import opened_text, replacing
 from svmrl_ros.motion.csv_clock import Clock
 from svmrl_ros.motion.csv_columns import Wanted
 from svmrl_ros.motion.csv_header import MAX_TITLE_LINES, find_header
-from svmrl_ros.motion.csv_layouts import ABSENT, layout_of
+from svmrl_ros.motion.csv_layouts import layout_of
 from svmrl_ros.motion.csv_numbers import decimal_mark, instant, number
+from svmrl_ros.motion.csv_plain import plain_numbers
 from svmrl_ros.motion.csv_units import is_unit, scales, unit_of
 
 MAX_LINE_LENGTH = 500_000
@@ -94,7 +94,7 @@ class CsvTable:
         placed = np.array([column.quantity == "position" for column in self.layout.columns])
         for block in self._line_blocks(self._header):
             self.characters += sum(map(len, block.lines))
-            lines, numbers = self._plain_numbers(block, mark) or self._numbers(block, mark)
+            lines, numbers = self._numbers(block, mark)
             filled = ~np.isnan(numbers).all(axis=1)
             lines, clocks, values = lines[filled], numbers[filled, :count], numbers[filled, count:]
             with np.errstate(all="ignore"):
@@ -132,59 +132,19 @@ class CsvTable:
                 if lines := lines[max(skipped - first, 0) :]:
                     yield _Block(max(first, skipped), lines, later())
 
-    def _plain_numbers(self, block: _Block, mark: str) -> tuple[NDArray[np.intp], Matrix] | None:
-        """Return what NumPy reads, which is several times quicker, if all rows are alike."""
-        separator, lines = self._separator, block.lines
-        spaces = separator == " "
-        cells = lines[0].split(None if spaces else separator)
-        places, names = self.layout.places(cells), separator.join(self.layout.names(cells))
-        names = names and separator + names + separator
-        widths = (
-            map(len, map(str.split, lines)) if spaces else (n.count(separator) + 1 for n in lines)
-        )
-        if (
-            not places
-            or self.layout.width not in (0, len(cells))
-            or any(width != len(cells) for width in widths)
-            or (names and not all(names in line for line in lines))
-        ):
-            return None
-        text = "\n".join(lines)
-        if '"' in text or (mark == "," and "." in text):
-            return None
-        if mark == ",":
-            text = text.replace(",", ".")
-        if not spaces and (2 * separator in text or f"{separator}\n" in text):
-            filled = f"{separator}nan{separator}"
-            text = text.replace(2 * separator, filled).replace(2 * separator, filled)
-            text = f"{text}\n".replace(f"{separator}\n", f"{separator}nan\n")
-        numbers = np.full((len(lines), len(places)), np.nan)
-        present = [column for column, place in enumerate(places) if place != ABSENT]
-        with suppress(ValueError, IndexError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            found = np.loadtxt(
-                text.split("\n"),
-                delimiter=None if spaces else separator,
-                usecols=[places[column] for column in present],
-                ndmin=2,
-            )
-            if len(found) == len(lines):
-                numbers[:, present] = found
-                return block.before + 1 + np.arange(len(lines)), numbers
-        return None
-
     def _numbers(self, block: _Block, mark: str) -> tuple[NDArray[np.intp], Matrix]:
+        plain = plain_numbers(block.lines, self._separator, mark, self.layout)
+        if plain is not None:
+            return block.before + 1 + np.arange(len(plain)), plain
         rows = list(self._rows(block))
         numbers = [self._row_numbers(line, cells, mark) for line, cells in rows]
         shape = len(rows), len(self.layout.clocks) + len(self.layout.columns)
         return np.array([line for line, _ in rows], np.intp), np.reshape(numbers, shape)
 
     def _row_numbers(self, line: int, cells: list[str], mark: str) -> list[float]:
-        try:
-            if mark == ".":
+        if mark == ".":
+            with suppress(ValueError):
                 return [float(cell) if cell else math.nan for cell in cells]
-        except ValueError:
-            pass
         numbers = []
         for cell, column in zip(cells, (*self.layout.clocks, *self.layout.columns), strict=True):
             try:

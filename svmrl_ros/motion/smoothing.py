@@ -38,7 +38,7 @@ class Smoothed(NamedTuple):
 
 def is_sampled(times: Vector) -> bool:
     """Tell the times of a logger or a program from those that someone has written down."""
-    steps = np.diff(times)
+    steps = np.diff(times[np.isfinite(times)])
     steps = steps[steps > 0]
     return len(steps) + 1 >= LEAST_SAMPLES and bool(np.median(steps) < SPARSE_INTERVAL)
 

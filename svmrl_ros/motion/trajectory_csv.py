@@ -64,7 +64,7 @@ def read_waypoints(path: Path | str, joints: ArmModel | Sequence[str]) -> Waypoi
         rows = Rows._make(map(np.concatenate, zip(*table.blocks(), strict=True)))
         rows, layout = in_seconds(rows, table.tick), table.layout
         positions = np.array([column.quantity == "position" for column in layout.columns])
-        rows = merged(rows, positions) if layout.rows_name_joints else rows
+        rows = rows if layout.first_name is None else merged(rows, positions)
         rows = without_gaps(rows, positions) if is_sampled(rows.ticks) else rows
         try:
             points = _waypoints(rows, layout.columns, names).checked(names)
@@ -80,6 +80,8 @@ def read_waypoints(path: Path | str, joints: ArmModel | Sequence[str]) -> Waypoi
 
 def _waypoints(rows: Rows, columns: Sequence[Column], joints: Sequence[str]) -> Waypoints:
     """Return the quantities that have any number, which each joint then needs in every row."""
+    for line in rows.lines[np.isnan(rows.ticks)][:1]:
+        raise InputError(f"line {line}: the time is empty or NaN. Every row needs one.")
     empty = np.isnan(rows.values)
     place = {column[:2]: i for i, column in enumerate(columns) if not empty[:, i].all()}
     tables = {}

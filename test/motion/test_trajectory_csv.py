@@ -52,6 +52,7 @@ SAME = {
     "a row of dashes": table(HEADER + "-,-,-", TABLE),
     "a clock": table("stamp,joint1,joint2", TABLE + np.array([1.7e9, 0, 0])),
     "spaces and another column": table("time joint1 joint2 volts", TABLE[:, [0, 1, 2, 0]], " "),
+    "a remark": CLEAN.replace("0.75", "0.75  # home"),
     "aligned": table("  time (s)   joint1 (rad)   joint2 (rad)", TABLE, "     "),
     "another joint": table("time,joint1,joint2,joint3", TABLE[:, [0, 1, 2, 1]]),
     "numbered": table("time,q1,q2", TABLE),
@@ -84,7 +85,7 @@ SAME = {
     "ros2 topic echo --csv": "5,750000000,base,joint2,joint1,-0.25,0.1,,7,7\n"
     "6,250000000,base,joint2,joint1,0,1.125,,7,7\n7,750000000,base,joint2,joint1,0.75,1.5,,7,7",
     "a row for each joint": "time,name,position\n"
-    + "".join(f"{t},joint2,{b}\n{t},wheel,9\n{t},joint1,{a}\n" for t, a, b in TABLE),
+    + "".join(f"{t},Joint 2,{b}\n{t},wheel,9\n{t},joint1,{a}\n" for t, a, b in TABLE),
     "a list of names": "Time,name,position_0,position_1\n"
     + "".join(f"{t},\"['joint2', 'joint1']\",{b},{a}\n" for t, a, b in TABLE),
     "Unix ms": table(HEADER, (TABLE + np.array([1.7e9, 0, 0])) * (1e3, 1, 1)).replace(
@@ -140,6 +141,8 @@ def test_joints_whose_names_look_like_units_or_like_each_other(read):
         (HEADER + "0,1,2\n1,2", "line 3, column 'joint2': the cell is empty"),
         (HEADER + "0,1,2\n#N/A,1,2", "line 3, column 'time': '#N/A' is not a number"),
         (HEADER + "0,1,2\n\n1,nan,2", "line 4, column 'joint1': the cell is empty or NaN"),
+        (HEADER + "0,1,2\n,1,2", "line 3: the time is empty"),
+        (HEADER + "0,1,1.#INF", "'1.#INF' is not a number"),
         (HEADER + "inf,1,2", "line 2: the time is inf"),
         (HEADER + "0,1,2\n2,1,2\n1,1,2", "line 4: the time 1 s does not come after 2 s"),
         (HEADER + "0,0,1,0,25", "line 2 has 5 cells under 3 titles"),
@@ -188,6 +191,20 @@ ADVICE = [
     (table("t,joint0,joint1", TABLE), "named joint2", ("joint0,joint1", "joint1,joint2")),
     (table("t,joint3,joint4", TABLE), "named joint1, joint2", ("joint3,joint4", "joint1,joint2")),
     (table("t,q1,q2,q3", TABLE[:, [0, 1, 2, 2]]), "Name them", ("q1,q2", "joint1,joint2")),
+    (table("t,q1,q2,pos1,pos2", TABLE[:, [0, 1, 2, 0, 0]]), "Remove one", ("pos1,pos2", ",")),
+    (
+        table("t,q1,q2,dq1,x", TABLE[:, [0, 1, 2, 0, 0]]),
+        "joint2_velocity",
+        ("x", "joint2_velocity"),
+    ),
+    (table("t,joint1,joint2,joint1_vel", TABLE[:, [0, 1, 2, 0]]), "or remove", ("joint1_vel", "")),
+    (
+        "t (ms);joint1;joint2\n0;1e-1;-25e-2\n500;1,125;0\n2000;15e-1;75e-2",
+        "fourth",
+        ("125", "1250"),
+    ),
+    (GERMAN.replace("0,5", "0.5"), "one mark", ("0.5", "0,5")),
+    (CLEAN.replace("\n2,", "\n0:02,"), "Give seconds", ("0:02", "2")),
     (table("", TABLE), "such as: time,joint1,joint2", ("\n", HEADER)),
     (
         table("__time,/js/position[0],/js/position[1]", TABLE),

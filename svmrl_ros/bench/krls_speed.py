@@ -1,5 +1,6 @@
-"""The cost of one KRLS update, beside that of dlib's C++ `krls` on the same samples."""
+"""The cost of one KRLS update, beside that of dlib's C++ `krls` on OpenBLAS."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import textwrap
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,6 +19,7 @@ from svmrl_ros.errors import SvmrlError
 from svmrl_ros.kernels.krls import Krls
 
 SIZES = (30, 100, 300, 1000)
+BLOCK = 500
 
 _SOURCE = Path(__file__).with_name("dlib_krls.cpp")
 _INPUTS = 5
@@ -26,30 +28,36 @@ _THRESHOLD = 0.1
 
 
 class UpdateTime(NamedTuple):
-    """CPU seconds per update at one size of the dictionary. `dlib` is None where it is absent."""
+    """CPU seconds per sample at one size of the dictionary. `dlib` is None where it is absent.
+
+    Attributes:
+        ours, block: Through `update`, and through `update_many` with `BLOCK` samples a call.
+    """
 
     size: int
     ours: float
+    block: float
     dlib: float | None
 
 
 def time_updates(sizes: Sequence[int] = SIZES, rounds: int = 5) -> list[UpdateTime]:
     """Time updates that leave the dictionary as it is, which nearly all do once it has grown.
 
-    The two take turns, and each figure is the median of its rounds.
+    They take turns, and each figure is the median of its rounds.
     """
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         program = _build_dlib_program(Path(folder))
         times = []
         for size in sizes:
             samples = _samples(size)
-            ours, theirs = [], []
+            ours, blocks, theirs = [], [], []
             for _ in range(rounds):
-                ours.append(_time_ours(samples, size))
+                ours.append(_time_ours(samples, size, 1))
+                blocks.append(_time_ours(samples, size, BLOCK))
                 if program:
                     theirs.append(_time_dlib(program, samples, size))
             dlib = float(np.median(theirs)) if program else None
-            times.append(UpdateTime(size, float(np.median(ours)), dlib))
+            times.append(UpdateTime(size, float(np.median(ours)), float(np.median(blocks)), dlib))
         return times
 
 
@@ -64,15 +72,18 @@ def _samples(size: int) -> Matrix:
     return np.column_stack([inputs, np.sin(inputs.sum(axis=1))])
 
 
-def _time_ours(samples: Matrix, size: int) -> float:
+def _time_ours(samples: Matrix, size: int, block: int) -> float:
     krls = Krls(_INPUTS, _VARIANCE, _THRESHOLD, capacity=size + 1)
-    pairs = [(row[:-1], float(row[-1])) for row in samples]
-    for x, y in pairs[:size]:
-        krls.update(x, y)
-    timed = pairs[size:]
+    krls.update_many(samples[:size, :-1], samples[:size, -1])
+    timed = samples[size:]
+    calls: list[tuple[Any, Any]] = [(row[:-1], float(row[-1])) for row in timed]
+    if block > 1:
+        parts = np.split(timed, range(block, len(timed), block))
+        calls = [(part[:, :-1], part[:, -1]) for part in parts]
+    update = krls.update_many if block > 1 else krls.update
     start = time.process_time()
-    for x, y in timed:
-        krls.update(x, y)
+    for x, y in calls:
+        update(x, y)
     seconds = time.process_time() - start
     _check_size("our KRLS", krls.size, size)
     return seconds / len(timed)
@@ -83,14 +94,16 @@ def _build_dlib_program(folder: Path) -> Path | None:
     program = folder / "dlib_krls"
     reason = "no C++ compiler"
     if compiler := shutil.which("c++"):
-        # Debian's dlib calls the system's BLAS, but does not bring the link that -lblas needs.
-        libraries = ["-ldlib", "-l:libblas.so.3"]
-        flags = ["-std=c++17", "-O3", "-DNDEBUG"]
+        # dlib's headers call CBLAS. Named first, OpenBLAS answers whichever BLAS is the system's.
+        libraries = ["-l:libopenblas.so.0", "-ldlib"]
+        flags = ["-std=c++17", "-O3", "-march=native", "-DNDEBUG"]
         built = _run([compiler, *flags, str(_SOURCE), "-o", str(program), *libraries])
         if built.returncode == 0:
             return program
         reason = textwrap.shorten(built.stderr, 200)
-    print(f"dlib is left out. It needs g++ and libdlib-dev ({reason}).", file=sys.stderr)
+    print(
+        f"dlib is left out. It needs g++, libdlib-dev and libopenblas0 ({reason}).", file=sys.stderr
+    )
     return None
 
 
@@ -111,4 +124,8 @@ def _check_size(who: str, reached: int, size: int) -> None:
 
 
 def _run(command: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    # Idle threads of OpenBLAS spin, which would count as dlib's CPU time.
+    variables = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    return subprocess.run(
+        command, input=text, capture_output=True, text=True, check=False, env=variables
+    )

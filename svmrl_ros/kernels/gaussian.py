@@ -68,6 +68,10 @@ class GaussianDictionary:
 
     def expand(self, x: ArrayLike, weights: Matrix) -> Vector | Matrix:
         """Return Σ k(x, pᵢ) wᵢ for one x or for rows of them. `weights` has a row per output."""
+        return self.between(x).dot(weights[:, : self.size].T)
+
+    def between(self, x: ArrayLike) -> Vector | Matrix:
+        """Return k(x, p) for each point, or a row of them for each row of x."""
         x = np.asarray(x, float)
         if x.shape[-1:] != self.input_shape:
             require_shape("x", x, (*x.shape[:-1], *self.input_shape))
@@ -78,7 +82,7 @@ class GaussianDictionary:
         lifted[..., -1] = 1.0
         values = lifted.dot(self._used_rows.T)
         np.maximum(values, _LEAST_EXPONENT, out=values)
-        return np.exp(values, values).dot(weights[:, : self.size].T)
+        return np.exp(values, values)
 
     def put(self, index: int, point: ArrayLike) -> None:
         """Replace a point, or add one if `index` is `size`."""

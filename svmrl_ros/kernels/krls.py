@@ -4,13 +4,19 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.blas import daxpy, dcopy, ddot, dsymv, dsyr, dtpmv
+from scipy.linalg.blas import daxpy, dcopy, ddot, dgemm, dsymm, dsymv, dsyr, dsyrk, dtpmv, dtrmm
+from scipy.linalg.lapack import dpotrf, dtpttr, dtrtri
 
 from svmrl_ros.arrays import Matrix, Snapshot, Vector, require_shape
+from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.gaussian import GaussianDictionary
 from svmrl_ros.kernels.snapshot import saved_array
 from svmrl_ros.kernels.symmetric import GrowingSymmetric, triangle
 from svmrl_ros.settings import checked_argument
+
+# The samples that `update_many` takes at once. Fewer than the first are quicker one by one, and
+# with more than the second their own covariance costs more than it saves.
+_LEAST_BLOCK, _LARGEST_BLOCK = 8, 64
 
 
 class Krls:
@@ -84,6 +90,65 @@ class Krls:
         dtpmv(size, self._factor, gain, 1, 0, 0, 0, 0, 1)  # Ug
         self._correct(gain, size, 1.0 / spread)
 
+    def update_many(self, x: ArrayLike, y: ArrayLike) -> None:
+        """Learn from rows of samples as `update` does from each in turn, but several times quicker.
+
+        Args:
+            x: A row for each sample.
+            y: A row for each sample, or a number if there is one output.
+        """
+        inputs = _rows("x", x, self._dictionary.input_shape[0])
+        targets = _rows("y", y, len(self._weights))
+        if len(inputs) != len(targets):
+            raise InputError(f"x has {len(inputs)} rows, and y has {len(targets)}.")
+        # A block ends at a sample that joins, so it is as long as the run since the last one did.
+        done = run = 0
+        factor = None
+        while done < len(inputs):
+            size, taken = self.size, 0
+            end = min(done + min(run, _LARGEST_BLOCK), len(inputs))
+            if end - done >= _LEAST_BLOCK:
+                factor = (
+                    dtpttr(size, self._factor[: triangle(size)])[0] if factor is None else factor
+                )
+                taken = self._update_block(inputs[done:end], targets[done:end], factor)
+            if done + taken < max(end, done + 1):
+                self.update(inputs[done + taken], targets[done + taken])
+                taken += 1
+            done += taken
+            run, factor = (run + taken, factor) if self.size == size else (0, None)
+
+    def _update_block(self, inputs: Matrix, targets: Matrix, factor: Matrix) -> int:
+        """Learn from the samples before the first that would join, and return their number.
+
+        With LLᵀ = I + ΦᵀPΦ and W = PΦL⁻ᵀ, P −= WWᵀ and α += UWL⁻¹(y − Kᵀα). That is the matrix
+        inversion lemma for all of them at once. `factor` is U as a square.
+        """
+        size, covariance = self.size, self._covariance.upper
+        kernels = self._dictionary.between(inputs)
+        features = dtrmm(1.0, factor, kernels.T, trans_a=1)
+        count = len(inputs)
+        if size < self._dictionary.capacity:
+            joins = 1.0 - np.einsum("ij,ij->j", features, features) > self._threshold
+            count = int(joins.argmax()) if joins.any() else count
+        if count == 0:
+            return 0
+        padded = np.zeros((len(covariance), count), order="F")
+        padded[:size] = features[:, :count]
+        gains = dsymm(1.0, covariance, padded)
+        spread = dgemm(1.0, padded, gains, 1.0, np.eye(count, order="F"), trans_a=1, overwrite_c=1)
+        root, failed = dpotrf(spread, lower=1, overwrite_a=1)
+        if failed:
+            # Rounding has left P indefinite, which single updates bear.
+            return 0
+        inverse = dtrtri(root, lower=1, overwrite_c=1)[0]
+        gains = dtrmm(1.0, inverse, gains, side=1, lower=1, trans_a=1, overwrite_b=1)
+        dsyrk(-1.0, gains, 1.0, covariance, overwrite_c=1)
+        weights = self._weights[:, :size]
+        errors = targets[:count] - kernels[:count].dot(weights.T)
+        weights += factor.dot(gains.dot(inverse.dot(errors))[:size]).T
+        return count
+
     def _add(self, x: ArrayLike, distance: float, spread: float) -> None:
         """Extend P by (−g/√δ, (1 + φᵀg)/δ) and U by u = (−Uφ, 1)/√δ. Then α += u err/√δ."""
         size, scale = self.size, 1.0 / math.sqrt(distance)
@@ -128,3 +193,15 @@ class Krls:
         self._weights[:, :size] = weights
         self._factor[: len(factor)] = factor
         self._covariance.unpack(size, covariance)
+
+
+def _rows(name: str, values: ArrayLike, width: int) -> Matrix:
+    """Return a caller's samples as a matrix, or raise `InputError`."""
+    try:
+        rows = np.asarray(values, float)
+    except (TypeError, ValueError):
+        rows = np.array(np.nan)
+    rows = rows.reshape(-1, width) if rows.ndim == 1 and (width == 1 or not rows.size) else rows
+    if rows.shape[1:] != (width,) or not np.isfinite(rows).all():
+        raise InputError(f"{name} must have a row of {width} finite numbers for each sample.")
+    return rows

@@ -112,3 +112,33 @@ def test_an_update_allocates_not_even_one_vector():
     tracemalloc.stop()
     assert before + 16 < krls.size < before + 800
     assert peak < 8 * before
+
+
+@pytest.mark.parametrize(
+    ("threshold", "capacity", "outputs"), [(0.1, 500, 1), (1e-4, 500, 2), (0.01, 13, 3)]
+)
+def test_blocks_give_the_model_of_single_samples(threshold, capacity, outputs):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 2))
+    y = np.sin(x @ rng.normal(size=(2, outputs))) + rng.normal(0, 0.1, (1500, outputs))
+    single, blocks = (Krls(2, 0.5, threshold, capacity, outputs) for _ in range(2))
+    for sample in zip(x, y, strict=True):
+        single.update(*sample)
+    for rows in np.split(np.arange(1500), [0, 1, 700, 709]):
+        blocks.update_many(x[rows], y[rows, 0] if outputs == 1 else y[rows])
+    assert np.array_equal(blocks.export_state()["points"], single.export_state()["points"])
+    assert blocks.predict(x) == pytest.approx(single.predict(x), abs=1e-8)
+    for learner in (single, blocks):
+        learner.update([0.1, 0.2], np.full(outputs, 50.0))
+    assert blocks.predict(x) == pytest.approx(single.predict(x), abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("x", "y"),
+    [([1, 2], [3]), ([[1, 2]], [3, 4]), ([[1, 2], [3]], [1, 2]), ([[0, 0], [1, np.nan]], [1, 2])],
+)
+def test_a_wrong_block_is_refused_whole(x, y):
+    krls = Krls(2, 0.5, 0.1, 10)
+    with pytest.raises(InputError, match="row"):
+        krls.update_many(x, y)
+    assert krls.size == 0

@@ -39,9 +39,10 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
         rows = _lockstep_rows(Path(scratch), arguments.seconds)
         waits = _latencies(Path(scratch), arguments.seconds)
     rows += _latency_rows(waits)
-    for size, ours, dlib in () if arguments.no_krls else time_updates():
+    for size, ours, block, dlib in () if arguments.no_krls else time_updates():
         theirs = None if dlib is None else 1e6 * dlib
         rows.append(_row(f"KRLS update at {size} entries, µs", 1e6 * ours, theirs, "dlib"))
+        rows.append(_row("The same through update_many, µs", 1e6 * block, theirs, "dlib"))
 
     figure = _plot(waits)
     (out / "latency.png").write_bytes(png(figure))

@@ -22,6 +22,7 @@ class Wanted(NamedTuple):
         prismatic: Whether each joint slides, as far as that is known.
         numbered: The joints that q1, q2 and so on stand for.
         log: Only measured values will do, and they may be those of only some joints.
+        others: The arm's joints that are not wanted.
     """
 
     joints: Sequence[str]
@@ -29,6 +30,7 @@ class Wanted(NamedTuple):
     prismatic: Mapping[str, bool]
     numbered: Sequence[str]
     log: bool = False
+    others: Sequence[str] = ()
 
 
 def joint_columns(
@@ -52,6 +54,7 @@ def joint_columns(
         notes.append(f"Its joints are taken in order: {', '.join(pairs)}.")
     columns = _best(row, found)
     _check_positions(row, columns, wanted)
+    _check_counting(row, columns, wanted)
     return columns, notes
 
 
@@ -154,3 +157,18 @@ def _check_positions(row: Sequence[str], columns: Mapping[int, Column], wanted: 
             + (f"Is {reprlib.repr(others[close[0]])} misspelt? " if close else "")
             + "Give the position of every controlled joint, or control fewer with --joints."
         )
+
+
+def _check_counting(row: Sequence[str], columns: Mapping[int, Column], wanted: Wanted) -> None:
+    """Refuse joint0, joint1 and so on for an arm that starts at joint1: each may be one off."""
+    spelt = {key(title[:200]): title for title in row}
+    known = set(map(key, (*wanted.joints, *wanted.others)))
+    for column in columns.values():
+        own, title = key(column.joint), key(column.title)
+        zeroth = own[:-1] + "0"
+        is_first = own.endswith("1") and own in title and zeroth not in known
+        if is_first and (other := spelt.get(title.replace(own, zeroth))):
+            raise InputError(
+                f"the arm has no joint for {reprlib.repr(other)}, so its joints may be counted "
+                "from 0. If so, name them q0, q1 and so on. Otherwise remove that column."
+            )

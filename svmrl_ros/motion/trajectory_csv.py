@@ -60,7 +60,8 @@ def read_waypoints(path: Path | str, joints: ArmModel | Sequence[str]) -> Waypoi
     with naming(path):
         if path.read_bytes().count(b"\n") > 2 * MAX_POINTS:
             raise InputError(f"it has more rows than the limit of {MAX_POINTS:,}.")
-        table = CsvTable(path, _KIND, Wanted(names, MOTION, prismatic, names))
+        others = model.other_joints if model else ()
+        table = CsvTable(path, _KIND, Wanted(names, MOTION, prismatic, names, others=others))
         rows = Rows._make(map(np.concatenate, zip(*table.blocks(), strict=True)))
         rows, layout = in_seconds(rows, table.tick), table.layout
         positions = np.array([column.quantity == "position" for column in layout.columns])

@@ -205,6 +205,11 @@ ADVICE = [
     ),
     (GERMAN.replace("0,5", "0.5"), "one mark", ("0.5", "0,5")),
     (CLEAN.replace("\n2,", "\n0:02,"), "Give seconds", ("0:02", "2")),
+    (
+        table("t,joint_0,joint_1,joint_2", TABLE[:, [0, 1, 2, 0]]),
+        "counted from 0",
+        ("joint_0,joint_1,joint_2", "q0,q1,gripper"),
+    ),
     (table("", TABLE), "such as: time,joint1,joint2", ("\n", HEADER)),
     (
         table("__time,/js/position[0],/js/position[1]", TABLE),

@@ -67,7 +67,7 @@ class SwitchSupervision:
         ours, self.handing_back = self.handing_back, False
         if ours and switcher.failure:
             self.failure = f"the arm was not handed back: {switcher.failure}"
-            self._retry_at, self._pause = now + self._pause, 2 * self._pause
+            self._retry_at, self._pause = now + self._pause, min(2 * self._pause, 8 * RETRY_SECONDS)
         elif switcher.switched_off or arm.mode is Mode.TRACKING:
             self.failure, self._retry_at, self._pause = "", -math.inf, RETRY_SECONDS
         due = wanted or (arm.states.stale(now) and arm.braked)

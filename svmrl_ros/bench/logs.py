@@ -15,8 +15,9 @@ from svmrl_ros.model.arm_model import joint_names
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.motion.csv_table import write_table
 from svmrl_ros.recording.fit.outputs import Fit, fit
-from svmrl_ros.recording.page import Page, text_table
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import text_table
 
 # Time, positions and efforts.
 Rows = tuple[Vector, Matrix, Matrix]

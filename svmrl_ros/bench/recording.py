@@ -28,9 +28,10 @@ from svmrl_ros.recording.bag.mcap_output import TYPES
 from svmrl_ros.recording.bag.notes import RunNotes
 from svmrl_ros.recording.bag.reader import Bag
 from svmrl_ros.recording.bag.writer import BagWriter
-from svmrl_ros.recording.page import Page, cell_text
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
 from svmrl_ros.recording.settings import RecorderSettings
+from svmrl_ros.recording.text import cell_text
 from svmrl_ros.topics import COMMANDS, REFERENCE, STATES
 
 RATE = 1000

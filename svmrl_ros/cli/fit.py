@@ -13,8 +13,8 @@ from svmrl_ros.identification.fitting import FitSettings
 from svmrl_ros.options import Option, add_options, given_options, options_of, with_options
 from svmrl_ros.recording.fit.outputs import FIT_FILES, fit_files
 from svmrl_ros.recording.fit.section import ERROR_HEADER, error_rows, untold
-from svmrl_ros.recording.page import text_table
 from svmrl_ros.recording.run_folder import require_unused
+from svmrl_ros.recording.text import text_table
 
 _ARM = options_of(ControllerSettings(), "fit")
 _LOG = options_of(FitSettings(), "fit")

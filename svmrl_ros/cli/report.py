@@ -9,7 +9,7 @@ from pathlib import Path
 
 from svmrl_ros.recording.report.outputs import make_report
 from svmrl_ros.recording.report.sections import timing_lines
-from svmrl_ros.recording.report.summary import metrics_table
+from svmrl_ros.recording.result import metrics_table
 from svmrl_ros.recording.run_folder import (
     IDENTIFIED_FILES,
     METRICS_NAME,

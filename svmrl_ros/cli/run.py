@@ -4,9 +4,9 @@ import argparse
 from functools import partial
 
 from svmrl_ros.cli.bringup.processes import execute, require_ros
-from svmrl_ros.cli.bringup.result import result_text
 from svmrl_ros.cli.bringup.simulation import OPTIONS, plan_simulation
 from svmrl_ros.options import add_options, given_options
+from svmrl_ros.recording.result import result_text
 
 add_arguments = partial(add_options, options=OPTIONS)
 

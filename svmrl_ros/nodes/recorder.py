@@ -9,6 +9,7 @@ import importlib
 import os
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -48,6 +49,7 @@ _DEPTH = 5000
 _BATCH_BYTES = 8 * MEGABYTE
 # No message is taken to be longer on its way.
 _TRANSIT_NS = 1_000_000_000
+_REPORT_MODULE = "svmrl_ros.recording.report.outputs"
 
 
 class TopicQueue:
@@ -159,6 +161,8 @@ def _record(node: Node, signals: Signals) -> int:
     watched = topics if settings.lockstep or COMMANDS not in topics else (COMMANDS,)
     callbacks = Callbacks(node, period=0.1)
     stop = StopCondition(signals)
+    # The report's libraries are loaded while the last messages are awaited.
+    report = threading.Thread(target=importlib.import_module, args=[_REPORT_MODULE])
     gc.freeze()
     while True:
         deadline = time.monotonic() + PERIOD
@@ -167,6 +171,8 @@ def _record(node: Node, signals: Signals) -> int:
         record.add([message for batch in batches.values() for message in batch])
         if stop.reached(any(batches[topic] or not queues[topic].idle for topic in watched)):
             break
+        if signals.received and not report.ident and STATES in topics:
+            report.start()
         callbacks.serve_if_due()
         record.simulate_baseline(deadline)
         time.sleep(max(deadline - time.monotonic(), 0))

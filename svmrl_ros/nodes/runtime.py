@@ -95,8 +95,9 @@ def shield_loop(node: Node, priority: Priority | None = None) -> None:
     Args:
         priority: For a loop that must keep a driver's pace, and so not in lockstep.
     """
-    # rclpy's own first log message makes `inspect` index every module, which takes 0.1 s.
-    inspect.stack()
+    if priority is not None:
+        # rclpy's own first log message makes `inspect` index every module, which takes 0.1 s.
+        inspect.stack()
     gc.collect()
     gc.freeze()
     gc.disable()

@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import Iterable, Sequence
 from html import escape
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from svmrl_ros.files import save_output
+from svmrl_ros.recording.text import cell_text
 
 _DOTS_PER_INCH = 110
+_FIGURES_KEPT = 5
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 1100px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
@@ -43,6 +45,7 @@ class Page:
     def __init__(self, title: str) -> None:
         self._title = escape(title)
         self._parts = [f"<h1>{self._title}</h1>"]
+        self._figures = 0
 
     def heading(self, text: str, level: int = 2) -> None:
         """Start a section, or with `level` 3 a subsection."""
@@ -89,7 +92,9 @@ class Page:
     def figure(self, figure: Figure, caption: str = "") -> None:
         """Add a Matplotlib figure as an embedded image."""
         # Earlier figures are reference cycles that hold megabytes of pixels each.
-        gc.collect()
+        self._figures += 1
+        if self._figures % _FIGURES_KEPT == 0:
+            gc.collect()
         image = base64.b64encode(png(figure)).decode("ascii")
         self._parts.append(
             f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{image}">'
@@ -119,7 +124,7 @@ def new_figure(
 
     It needs no display, and pyplot does not keep it alive. `sharing` is `sharex` or `sharey`.
     """
-    figure = Figure(figsize=(10, rows * row_height), constrained_layout=True)
+    figure = Figure(figsize=(10, rows * row_height), dpi=_DOTS_PER_INCH, constrained_layout=True)
     FigureCanvasAgg(figure)
     axes = figure.subplots(rows, columns, squeeze=False, **sharing)
     for panel in axes.flat:
@@ -145,7 +150,8 @@ def png(figure: Figure) -> bytes:
     image = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
+        # `savefig` would draw it twice.
+        FigureCanvasAgg(figure).print_png(image, metadata={"Software": None})
     return image.getvalue()
 
 
@@ -159,28 +165,6 @@ def literal(text: str, length: int = 40) -> str:
     if len(shown) > length:
         shown = "…" + shown[1 - length :]
     return (" " if shown.startswith("_") else "") + shown.replace("$", r"\$")
-
-
-def cell_text(value: Any) -> str:
-    """Return a table's cell: four digits of a real number, and a dash for None or NaN."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, Integral):
-        return f"{int(value):,}"
-    if isinstance(value, Real):
-        number = float(value)
-        if math.isnan(number):
-            return "–"
-        return f"{number:,.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.4g}"
-    return "–" if value is None else str(value)
-
-
-def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """Return a table for a terminal, whose first column holds names and the others numbers."""
-    lines = [list(map(cell_text, row)) for row in (header, *rows)]
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    padded = ((name.ljust(first), *map(str.rjust, cells, widths)) for name, *cells in lines)
-    return "\n".join("  " + "   ".join(cells) for cells in padded)
 
 
 def _caption(text: str) -> str:

@@ -3,7 +3,8 @@ import pytest
 from support.bags import Parsed
 
 from svmrl_ros.errors import SvmrlError
-from svmrl_ros.recording.page import Page, cell_text, literal, new_figure
+from svmrl_ros.recording.page import Page, literal, new_figure
+from svmrl_ros.recording.text import cell_text
 
 MARKUP = '"></title></pre><script>alert(1)</script><b id="x">&amp;'
 

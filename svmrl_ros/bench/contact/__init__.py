@@ -15,8 +15,9 @@ from svmrl_ros.bench.geared.arms import STUDIED_DRIVES
 from svmrl_ros.bench.geared.runs import Case
 from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
-from svmrl_ros.recording.page import Page, cell_text, text_table
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import cell_text, text_table
 
 RATE = 500.0
 THRESHOLD_MOVES = 12

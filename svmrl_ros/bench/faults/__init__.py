@@ -8,8 +8,9 @@ from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.faults.runs import FAULTS, MAX_TRAVEL, Result, load_model, run
 from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
-from svmrl_ros.recording.page import Page, cell_text
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import cell_text
 
 HEADER = (
     "Fault",

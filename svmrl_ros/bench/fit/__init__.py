@@ -13,8 +13,9 @@ from svmrl_ros.bench.fit.runs import KINDS, RIGID, Result, run
 from svmrl_ros.bench.geared.runs import Case
 from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
-from svmrl_ros.recording.page import Page, text_table
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import text_table
 from svmrl_ros.sim.drives import DRIVES
 
 RATE = 500.0

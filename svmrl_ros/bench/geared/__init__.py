@@ -12,8 +12,9 @@ from svmrl_ros.bench.geared.rivals import RIVALS, best_gains, with_gains
 from svmrl_ros.bench.geared.runs import MOVES, Case, Result, build, run
 from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
-from svmrl_ros.recording.page import Page, cell_text
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import cell_text
 
 OURS = {"controller": "krls_ff"}
 CONTROLLERS = ("krls_ff", *RIVALS)

@@ -14,8 +14,9 @@ from svmrl_ros.bench.krls_speed import time_updates
 from svmrl_ros.bench.speed import ros_timing
 from svmrl_ros.bench.sweep import add_count
 from svmrl_ros.cli.bringup.processes import require_ros
-from svmrl_ros.recording.page import Page, cell_text, new_figure, png
+from svmrl_ros.recording.page import Page, new_figure, png
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import cell_text
 from svmrl_ros.sim.settings import two_link
 
 HEADER = ("What", "Ours", "Baseline", "Which baseline", "Ours / baseline")

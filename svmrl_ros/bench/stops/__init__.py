@@ -27,8 +27,9 @@ from svmrl_ros.bench.stops.rows import ROWS
 from svmrl_ros.bench.stops.trial import Trial
 from svmrl_ros.cli.bringup.processes import require_ros
 from svmrl_ros.control.settings import ControllerSettings
-from svmrl_ros.recording.page import Page, cell_text, new_figure
+from svmrl_ros.recording.page import Page, new_figure
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import cell_text
 
 MEASURES = (
     "Longest gap, ms",

@@ -10,8 +10,9 @@ from svmrl_ros.bench.mismatch import add_arms
 from svmrl_ros.bench.streams.runs import PLANNED, Result, Run, microseconds_a_step, run
 from svmrl_ros.bench.streams.senders import SENDERS
 from svmrl_ros.bench.sweep import add_count, add_sweep_arguments, sweep
-from svmrl_ros.recording.page import Page, cell_text
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.run_folder import REPORT_NAME
+from svmrl_ros.recording.text import cell_text
 
 DRIVES, FORMS = ("rough", "geared"), (PLANNED, *SENDERS)
 # In Hz: the rate of the runs, and that at which the cost is measured.

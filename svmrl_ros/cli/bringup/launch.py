@@ -12,9 +12,9 @@ from launch_ros.actions import Node
 from launch import LaunchDescription
 from svmrl_ros.cli.bringup.plan import NodePlan, Plan
 from svmrl_ros.cli.bringup.processes import NODE_ENVIRONMENT
-from svmrl_ros.cli.bringup.result import result_text
 from svmrl_ros.errors import InputError
 from svmrl_ros.options import Option
+from svmrl_ros.recording.result import result_text
 
 # launch kills a node that outlives Ctrl-C by this many seconds. One that holds an arm must never
 # be killed, and the recorder needs time for the report.

@@ -6,22 +6,19 @@ import numpy as np
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.recording.bag.notes import read_baseline_stop
-from svmrl_ros.recording.page import Page, cell_text
+from svmrl_ros.recording.page import Page
 from svmrl_ros.recording.report import plots
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.states import GAP_FACTOR, Source
-from svmrl_ros.recording.report.summary import (
-    baseline_of,
-    baseline_stop_notice,
-    oscillation_notice,
-    run_settings,
-)
+from svmrl_ros.recording.report.summary import baseline_of, run_settings
 from svmrl_ros.recording.report.tracking import (
     WINDOW_SECONDS,
     Episode,
     Tracking,
     representative_episodes,
 )
+from svmrl_ros.recording.result import baseline_stop_notice, oscillation_notice
+from svmrl_ros.recording.text import cell_text
 from svmrl_ros.topics import REFERENCE, STATES
 
 # These keep a page under 10 MB.

@@ -1,4 +1,4 @@
-"""`metrics.json`, and the few lines of it that a command prints."""
+"""`metrics.json`."""
 
 import json
 import math
@@ -10,7 +10,6 @@ import yaml
 from svmrl_ros.files import save_output
 from svmrl_ros.motion.metrics import Metrics
 from svmrl_ros.recording.bag.notes import read_baseline, read_baseline_stop
-from svmrl_ros.recording.page import text_table
 from svmrl_ros.recording.report.analysis import Analysis
 from svmrl_ros.recording.report.tracking import Episode, representative_episodes
 
@@ -34,19 +33,6 @@ def baseline_of(analysis: Analysis, episode: Episode) -> Metrics | None:
     if episode.stopped or not episode.complete:
         return None
     return read_baseline(analysis.bag.findings.notes, episode.number, len(episode.metrics.rms))
-
-
-def baseline_stop_notice(episode: int, time: float, reason: str) -> str:
-    """Return why a result has no PD beside it."""
-    return (
-        f"PD on the same arm was stopped {time:,.2f} s into episode {episode}, so it has no result "
-        f"from there on: {reason.rstrip('.')}."
-    )
-
-
-def oscillation_notice(joints: str) -> str:
-    """Return what a reader must know about joints that oscillated."""
-    return f"The arm oscillated, and its gains were lowered: {joints}."
 
 
 def write_metrics(analysis: Analysis, path: Path) -> None:
@@ -85,35 +71,6 @@ def write_metrics(analysis: Analysis, path: Path) -> None:
         "episodes": episodes,
     }
     save_output(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
-
-
-def metrics_table(path: Path) -> str:
-    """Return the RMS error of a run's result episode beside PD's, from `metrics.json`."""
-    document = json.loads(path.read_text(encoding="utf-8"))
-    if not document["episodes"]:
-        return "The controller followed no reference, so there is no error to show."
-    (last,) = (row for row in document["episodes"] if row["episode"] == document["result_episode"])
-    columns = {"joint": document["joints"], document["controller"] or "error": last["rms"]}
-    if last["pd"]:
-        columns["PD"] = last["pd"]["rms"]
-        columns["PD / this"] = [
-            f"{pd / own:.2f}" if pd is not None and own else None
-            for pd, own in zip(last["pd"]["rms"], last["rms"], strict=True)
-        ]
-    cut = "" if last["complete"] else f" (its first {last['steps']:,} steps)"
-    title = f"RMS error in {document['unit']} {last['episode']}{cut}, in rad:"
-    lines = [title, text_table(list(columns), zip(*columns.values(), strict=True))]
-    if last.get("tool_error_mm") is not None:
-        lines.append(f"RMS error of the tool: {last['tool_error_mm']:.3g} mm")
-    if document.get("pd_stop"):
-        lines.append(baseline_stop_notice(**document["pd_stop"]))
-    if document.get("oscillation"):
-        lines.append(oscillation_notice(document["oscillation"]))
-    if last["stopped"]:
-        lines.append("This understates the error, because the arm was stopped and held in it.")
-    for stop in document["stops"][-1:]:
-        lines.append(f"Stopped at {stop['time']:,.2f} s: {stop['reason']}")
-    return "\n".join(lines)
 
 
 def _plain(metrics: Metrics) -> dict[str, list[float | None]]:

@@ -147,8 +147,8 @@ class ControllerSettings(LoopSettings):
         "", "The link whose pose, force and stiffness are meant. Empty: the arm's last link."
     )
     rotor_inertia: tuple[float, ...] = setting(
-        (0.0,),
-        "Each motor's inertia at its joint, which a URDF cannot hold.",
+        (),
+        "Each motor's inertia at its joint. By default the URDF's, which few have, or else 0.",
         unit="kg m²",
         minimum=0.0,
         maximum=1e6,

@@ -35,7 +35,7 @@ class ArmModel:
     Args:
         urdf: The description as text. Its meshes are never opened.
         joints: The joints to control, in any order. Empty means all of `joint_names`.
-        rotor_inertia: Each motor's inertia as its joint feels it, in kg m².
+        rotor_inertia: Each motor's inertia as its joint feels it, in kg m². Empty: the URDF's.
         source: What errors call the description.
         tool: The link that is the tool's frame. Empty: the last one, short of any fingers.
 
@@ -55,7 +55,7 @@ class ArmModel:
         self,
         urdf: str,
         joints: Sequence[str] = (),
-        rotor_inertia: Sequence[float] = (0.0,),
+        rotor_inertia: Sequence[float] = (),
         source: str = "the URDF",
         tool: str = "",
     ) -> None:
@@ -64,10 +64,11 @@ class ArmModel:
         self.joints = _chosen(self.description, joints, source)
         self.other_joints = tuple(n for n in _driven(self.description) if n not in self.joints)
         self.tool = tool_link(self.description, self.joints, tool)
-        self.rotor_inertia = per_joint("rotor_inertia", rotor_inertia, self.joints)
 
         movable = self.description.movable
         ours = [movable[name] for name in self.joints]
+        rotors = rotor_inertia if len(rotor_inertia) else [joint.rotor_inertia for joint in ours]
+        self.rotor_inertia = per_joint("rotor_inertia", rotors, self.joints)
         self.lower = np.array([joint.lower for joint in ours])
         self.upper = np.array([joint.upper for joint in ours])
         self.velocity_limit = np.array([joint.velocity for joint in ours])

@@ -52,7 +52,14 @@ class Mimic:
 
 @dataclass(frozen=True)
 class Joint:
-    """A joint in SI units. A limit that the URDF leaves out is 0, as the format has it."""
+    """A joint in SI units. A limit that the URDF leaves out is 0, as the format has it.
+
+    Attributes:
+        soft_lower, soft_upper: Of `<safety_controller>`, and infinite without one.
+        deceleration, velocity_offset: a and v₀ of `<position_based_velocity_limits>`, which allow
+            a speed of √(2ad) − v₀ at a distance d before `lower` or `upper`.
+        rotor_inertia: `motor_inertia` × `gear_ratio`² of `<dynamics>`.
+    """
 
     name: str
     kind: str
@@ -69,6 +76,11 @@ class Joint:
     friction: float = 0.0
     mimic: Mimic | None = None
     identified: bool = False
+    soft_lower: float = -math.inf
+    soft_upper: float = math.inf
+    deceleration: float = math.inf
+    velocity_offset: float = 0.0
+    rotor_inertia: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -213,9 +225,14 @@ def _joint(name: str, element: Element) -> Joint:
         raise InputError(
             f'joint "{name}": the lower limit {lower} is not below the upper, {upper}.'
         )
-    damping, friction = (_numbers(element, "dynamics", k, "0")[0] for k in ("damping", "friction"))
-    if min(damping, friction) < 0:
-        raise InputError(f'joint "{name}" has a negative damping or friction in <dynamics>.')
+    damping, friction, motor = (
+        _numbers(element, "dynamics", key, "0")[0]
+        for key in ("damping", "friction", "motor_inertia")
+    )
+    if min(damping, friction, motor) < 0:
+        raise InputError(
+            f'joint "{name}" has a negative damping, friction or motor_inertia in <dynamics>.'
+        )
     return Joint(
         name,
         kind,
@@ -233,7 +250,33 @@ def _joint(name: str, element: Element) -> Joint:
         friction,
         _mimic(element),
         element.find(f"dynamics[@{IDENTIFIED}='true']") is not None,
+        *_soft_limits(element, lower, upper),
+        *_velocity_envelope(element),
+        motor and motor * _numbers(element, "dynamics", "gear_ratio", "1")[0] ** 2,
     )
+
+
+def _soft_limits(joint: Element, lower: float, upper: float) -> tuple[float, float]:
+    low, high = (
+        _numbers(joint, "safety_controller", f"soft_{end}_limit", default, math.inf)[0]
+        for end, default in (("lower", "-inf"), ("upper", "inf"))
+    )
+    # Exporters write two zeros for "none", and a continuous joint has no limits of either kind.
+    meant = joint.get("type") != "continuous" and max(low, lower) < min(high, upper)
+    return (low, high) if meant else (-math.inf, math.inf)
+
+
+def _velocity_envelope(joint: Element) -> tuple[float, float]:
+    tag = "position_based_velocity_limits"
+    (deceleration,) = _numbers(joint, tag, "deceleration_limit", "inf", math.inf)
+    (offset,) = _numbers(joint, tag, "velocity_offset", "0")
+    if deceleration <= 0 or offset < 0:
+        raise InputError(
+            f'joint "{joint.get("name")}": <{tag}> has a deceleration_limit of {deceleration:g} '
+            f"and a velocity_offset of {offset:g}. The first must be above 0, and the second at "
+            "least 0."
+        )
+    return deceleration, offset
 
 
 def _mimic(joint: Element) -> Mimic | None:

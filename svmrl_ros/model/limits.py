@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.model.arm_model import GRAVITY, ArmModel
+from svmrl_ros.model.description import Joint
 from svmrl_ros.model.payload import reach_of
 from svmrl_ros.model.state import JointState, per_joint
 from svmrl_ros.settings import SettingError, Settings, setting
@@ -125,9 +126,13 @@ class Limits:
         if not self.enforced:
             self.torque_rate = np.full(len(self.joints), np.inf)
         self.error = given("error", self._default_error(model))
-        ranged = model.lower < model.upper
-        self.lower = np.maximum(given("lower", model.lower), np.where(ranged, model.lower, -np.inf))
-        self.upper = np.minimum(given("upper", model.upper), np.where(ranged, model.upper, np.inf))
+        ours = [model.description.movable[name] for name in self.joints]
+        lowest, highest = np.array([_driver_range(joint) for joint in ours]).T
+        self.lower = np.maximum(given("lower", model.lower), lowest)
+        self.upper = np.minimum(given("upper", model.upper), highest)
+        self._deceleration = np.array([joint.deceleration for joint in ours])
+        self._offset_seconds = np.array([j.velocity_offset for j in ours]) / self._deceleration
+        self._has_envelope = bool(np.isfinite(self._deceleration).any())
         if stuck := self._names(self.lower >= self.upper):
             raise SettingError(
                 "limits.lower",
@@ -172,9 +177,21 @@ class Limits:
         by_rate = math.sqrt(max((size / self.torque_rate).tolist()) / BRAKING_RAMP)
         return max(least, by_torque, by_rate)
 
+    def stopping_seconds(self, velocity: Vector, braking_time: float) -> Vector | float:
+        """Return the room that each joint needs before a position limit, in s at its speed.
+
+        A driver that allows only v ≤ √(2ad) − v₀ asks for v (v/2a + v₀/a) before the place at
+        which it allows no speed at all. A gentler stop than that must keep to it all the way.
+        """
+        if not self._has_envelope:
+            return REACTION_SECONDS + braking_time / 2
+        slowest = np.maximum(braking_time, np.abs(velocity) / self._deceleration)
+        return REACTION_SECONDS + self._offset_seconds + slowest / 2
+
     def stopping_place(self, state: JointState) -> Vector:
-        """Return where the arm would come to rest if it were told to stop now."""
-        return state.position + (REACTION_SECONDS + self.braking_time(state) / 2) * state.velocity
+        """Return how far the room must reach for the arm to stop, if it were told to now."""
+        position, velocity = state
+        return position + self.stopping_seconds(velocity, self.braking_time(state)) * velocity
 
     def position_bounds(self, position: Vector) -> Bounds:
         """Return where a path may go. A joint found outside that may stay, or move inwards."""
@@ -183,3 +200,14 @@ class Limits:
             np.minimum(self.lower + self.margin, position - slack),
             np.maximum(self.upper - self.margin, position + slack),
         )
+
+
+def _driver_range(joint: Joint) -> tuple[float, float]:
+    """Return the positions between which a driver lets a joint move either way."""
+    if joint.lower == joint.upper:
+        return -math.inf, math.inf
+    forbidden = joint.velocity_offset**2 / (2 * joint.deceleration)
+    return (
+        max(joint.lower + forbidden, joint.soft_lower),
+        min(joint.upper - forbidden, joint.soft_upper),
+    )

@@ -9,7 +9,6 @@ from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import (
     BRAKING_RAMP,
     BRAKING_SHARE,
-    REACTION_SECONDS,
     Bounds,
     Limits,
 )
@@ -69,7 +68,7 @@ class StreamLimits:
         self.acceleration = limits.velocity / self.ramp
         self.jerk = self.acceleration / reversal
         # A stop covers half of that. The rest is for a joint that is faster than its reference.
-        self.stopping = REACTION_SECONDS + self.ramp
+        self.stopping = limits.stopping_seconds(limits.velocity, 2 * self.ramp)
         self.slack = limits.margin / 4
 
 

@@ -13,6 +13,7 @@ from svmrl_ros.control.gains.response_fit import Response, ResponseFit
 from svmrl_ros.control.terms.term import Observation, Outcome, Term, TermContext
 from svmrl_ros.errors import InputError
 from svmrl_ros.kernels.snapshot import saved_array
+from svmrl_ros.model.limits import SLOW_METRES, SLOW_RADIANS
 
 # Steps are averaged into samples of at least this many s, and lose what is below this many rad/s.
 SAMPLE_SECONDS, HIGH_PASS = 0.002, 20.0
@@ -65,10 +66,13 @@ class GainTuner(Term):
 
     supervised = False
 
-    def __init__(self, context: TermContext) -> None:
+    def __init__(self, context: TermContext, max_velocity: Vector) -> None:
         super().__init__(context)
         self._pd, self._urdf, self._scales = context.pd, context.model_torque, context.model.scales
         self.soft = False
+        # The dithers of all joints can add up on a light one, and pass a low velocity limit.
+        slow = np.where(context.model.prismatic, SLOW_METRES, SLOW_RADIANS)
+        self._dither_speed = DITHER_SPEED * self._scales * np.minimum(max_velocity / slow, 1.0)
         self._seed, count = context.settings.seed, len(context.names)
         self._stride = max(round(SAMPLE_SECONDS / context.period), 1)
         seconds = self._stride * context.period
@@ -179,7 +183,7 @@ class GainTuner(Term):
             self._adjust(int(joint))
         # A joint that moves by itself and never answers may be another controller's.
         ours = self._answered | (observation.reference.velocity != 0)
-        size = np.maximum(DITHER_SPEED * self._scales * own, self._dither * ours)
+        size = np.maximum(self._dither_speed * own, self._dither * ours)
         sliding = self.searching & self._signals[-3:, 2].all(axis=0)
         self._dithering = (
             sliding * np.minimum(size, self._max_dither) * self._strength * self._signs
@@ -246,7 +250,7 @@ class GainTuner(Term):
             wanted = level * self._factor(joint, response)
             ample = wanted > 0.99 * self._margin.MAX_RISE * level
             wanted = min(wanted, max(level, pd.schedule.explained(joint, wanted, ample)))
-            self._dither[joint] = DITHER_SPEED * self._scales[joint] / self._margin.reach(response)
+            self._dither[joint] = self._dither_speed[joint] / self._margin.reach(response)
             self._strength[joint] = min(max(self._margin.doubt(response) / EXACT, LEAST_DITHER), 1)
             self.searching[joint] = fit.samples < self._samples
             self._search(self.searching)

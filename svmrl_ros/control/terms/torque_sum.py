@@ -69,7 +69,7 @@ class TorqueSum:
             name: resolve_name(f"{__package__}.{factory}")(context)
             for name, factory in settings.recipe.terms.items()
         }
-        self.tuner = GainTuner(context) if tuned else None
+        self.tuner = GainTuner(context, limits.velocity) if tuned else None
         added |= {"tuning": self.tuner} if self.tuner else {}
         self.hold = Hold(context)
         self.by_name: dict[str, Term] = {"pd": self.pd, "model": self.model, "hold": self.hold}

@@ -5,6 +5,7 @@ It knows nothing of obstacles, of the floor or of the arm's own body.
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError(f"{out}: already exists. Give --out a new file.")
     if not (settings := controller_from(given, _ARM)).urdf:
         raise InputError("give the arm's URDF with --urdf.")
+    if not settings.joints and (left_out := settings.build_model().left_out):
+        print(left_out, file=sys.stderr)
     joints, path = excitation(settings, with_options(ExcitationSettings(), _PATH, given))
     titles = [name + end for end in ("", "_velocity", "_acceleration") for name in joints]
     with writing_to(out, "a trajectory"):

@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
+from svmrl_ros.checkpoint import read_checkpoint
 from svmrl_ros.control.interface_settings import ConstraintSettings, SwitchingSettings
 from svmrl_ros.control.terms.action.settings import ActionSettings
 from svmrl_ros.control.terms.feedback import PdSettings
@@ -10,11 +12,16 @@ from svmrl_ros.control.terms.feedforward.settings import FeedForwardSettings
 from svmrl_ros.control.terms.supervisor import SupervisorSettings
 from svmrl_ros.control.touch.settings import ImpedanceSettings
 from svmrl_ros.files import TWO_LINK_URDF
-from svmrl_ros.model.arm_model import ArmModel, joint_names
+from svmrl_ros.model.arm_joints import arm_joints
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.description import Description, parse_description
 from svmrl_ros.model.limits import LimitSettings
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.settings import MAX_SEED, SettingError, Settings, group, setting
 from svmrl_ros.topics import COMMANDS, STATES
+
+# The `joint_count` that stands for `arm_joints`.
+ARM_JOINTS = -1
 
 
 @dataclass(frozen=True)
@@ -135,13 +142,21 @@ class ControllerSettings(LoopSettings):
         is_file=True,
         option=("run", "control", "fit", "excite"),
     )
+    xacro_args: str = setting(
+        "",
+        "The arguments of a xacro file, such as ur_type:=ur5e name:=ur.",
+        option=("run", "control", "fit", "excite"),
+        metavar='"NAME:=VALUE ..."',
+    )
     joints: tuple[str, ...] = setting(
         (),
-        "The joints to control, in command order. Empty: the URDF's, from base to tip.",
+        "The joints to control, in command order. Empty: the arm's, without a gripper or wheels.",
         option=("run", "control", "fit", "excite"),
     )
     joint_count: int = setting(
-        0, "Without `joints`, control only this many from the base. 0: all.", minimum=0
+        ARM_JOINTS,
+        "Without `joints`, control this many of the URDF's from the base. 0: all. -1: the arm's.",
+        minimum=ARM_JOINTS,
     )
     tool: str = setting(
         "", "The link whose pose, force and stiffness are meant. Empty: the arm's last link."
@@ -229,9 +244,18 @@ class ControllerSettings(LoopSettings):
     def build_model(self, published: str = "") -> ArmModel:
         """Return the arm of these settings, or the one whose description was published."""
         source = "robot_description" if published else self.urdf or str(TWO_LINK_URDF)
-        urdf = published or read_urdf(source)
-        joints = self.joints or joint_names(urdf, source)[: self.joint_count or None]
+        urdf = published or read_urdf(source, self.xacro_args)
+        joints = self.joints or self._default_joints(parse_description(urdf, source))
         return ArmModel(urdf, joints, self.rotor_inertia, source, self.tool)
+
+    def _default_joints(self, description: Description) -> tuple[str, ...]:
+        driven = description.driven
+        if self.joint_count != ARM_JOINTS:
+            return driven[: self.joint_count or None]
+        arm = arm_joints(description, self.tool)
+        # What was learned with the gripper goes on with it.
+        learned = arm != driven and self.load and read_checkpoint(Path(self.load)).joints == driven
+        return driven if learned else arm
 
     @property
     def remappings(self) -> dict[str, str]:

@@ -4,13 +4,23 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from svmrl_ros.arrays import Vector
 from svmrl_ros.control.arm_controller import ArmController
 from svmrl_ros.errors import InputError
+from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.missing_limits import ample_torque, listed
 from svmrl_ros.model.state import Motion
-from svmrl_ros.motion.paths import PERIOD, PaperPath, default_path
+from svmrl_ros.motion.near_limit import marked
+from svmrl_ros.motion.paths import PERIOD, HarmonicPath, PaperPath, default_path
 from svmrl_ros.motion.trajectory_csv import read_waypoints
 from svmrl_ros.motion.waypoints import Waypoints
 from svmrl_ros.settings import SettingError
+
+# The built-in path leaves the rest of a torque limit to the feedback. For that it may shrink to
+# these shares of itself. Its torque is looked at this many times in a period.
+TORQUE_SHARE, PATH_SHARES, TORQUE_CHECKS = 0.9, (1.0, 0.5, 0.25), 101
 
 
 class Task(NamedTuple):
@@ -42,10 +52,42 @@ def build_task(arm: ArmController) -> Task:
         except InputError as error:
             raise InputError(f"{settings.trajectory}: {error}") from None
         duration = trajectory.duration
-        return Task(trajectory, duration, steps(duration or PERIOD), waypoints)
+        motion = marked(trajectory, np.asarray(waypoints.positions), limits)
+        return Task(motion, duration, steps(duration or PERIOD), waypoints)
     if settings.path == "default":
         path = default_path(limits.lower, limits.upper, limits.velocity)
+        if settings.simulation != "none" and limits.enforced:
+            path = _within_torque(path, arm)
         return Task(path, math.inf, steps(PERIOD))
     if len(joints) != 2:
         raise SettingError("path", f"the paper's path has 2 joints, not {len(joints)}.")
     return Task(PaperPath(), math.inf, steps(PERIOD))
+
+
+def _within_torque(path: HarmonicPath, arm: ArmController) -> HarmonicPath:
+    """Return as much of the built-in path as the motors can follow, or name the weakest."""
+    model, limit = arm.model, arm.limits.torque
+    for share in PATH_SHARES:
+        needed = _peak_torque(path.scaled(share), model, arm.settings.driver_adds_gravity)
+        if not (needed > TORQUE_SHARE * limit).any():
+            return path.scaled(share)
+    joint = int((needed / limit).argmax())
+    enough = np.maximum(limit, ample_torque(model))
+    enough = np.where(_peak_torque(path, model, False) > TORQUE_SHARE * limit, enough, limit)
+    raise SettingError(
+        "limits.torque",
+        f"{model.joints[joint]} needs a torque of {needed[joint]:.3g} to hold and move the arm in "
+        f"the middle of its range, and may use {TORQUE_SHARE:.0%} of its limit of "
+        f"{limit[joint]:g}. Correct the URDF's masses or its <limit effort>. To rehearse with "
+        f"stronger motors, give --torque {listed(enough)}",
+    )
+
+
+def _peak_torque(path: Motion, model: ArmModel, driver_adds_gravity: bool) -> Vector:
+    peak = np.zeros(len(model.joints))
+    for time in np.linspace(0.0, PERIOD, TORQUE_CHECKS).tolist():
+        position, velocity, acceleration = path.at(time)
+        torque = model.inverse_dynamics(position, velocity, acceleration)
+        torque = torque + model.damping * velocity + model.friction * np.sign(velocity)
+        peak = np.maximum(peak, abs(torque - driver_adds_gravity * model.gravity(position)))
+    return peak

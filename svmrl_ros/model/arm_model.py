@@ -9,7 +9,7 @@ import pinocchio
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.errors import InputError
-from svmrl_ros.model.description import Description, Joint, parse_description
+from svmrl_ros.model.description import Description, parse_description
 from svmrl_ros.model.state import per_joint
 from svmrl_ros.model.tool_link import tool_link
 from svmrl_ros.settings import SettingError
@@ -22,7 +22,7 @@ METRES_PER_RADIAN = 0.2
 
 def joint_names(urdf: str, source: str = "the URDF") -> tuple[str, ...]:
     """Return the joints that a motor drives, from base to tip: neither fixed nor mimic."""
-    return _driven(parse_description(urdf, source))
+    return parse_description(urdf, source).driven
 
 
 class ArmModel:
@@ -62,7 +62,7 @@ class ArmModel:
         self.urdf = urdf
         self.description = parse_description(urdf, source)
         self.joints = _chosen(self.description, joints, source)
-        self.other_joints = tuple(n for n in _driven(self.description) if n not in self.joints)
+        self.other_joints = tuple(n for n in self.description.driven if n not in self.joints)
         self.tool = tool_link(self.description, self.joints, tool)
 
         movable = self.description.movable
@@ -83,7 +83,7 @@ class ArmModel:
 
         self._build_tree()
         self.tree_joints = tuple(self._tree.names)[1:]
-        self._rules = [_rule(movable, name) for name in self.tree_joints]
+        self._rules = [self.description.rule(name) for name in self.tree_joints]
         self.coupling = np.array(
             [[factor * (leader == n) for n in self.joints] for leader, factor, _ in self._rules]
         )
@@ -101,6 +101,16 @@ class ArmModel:
     def other_positions(self) -> dict[str, float]:
         """Where each of `other_joints` is taken to be."""
         return dict(self._others)
+
+    @property
+    def left_out(self) -> str:
+        """Which joints are controlled and which are not, in words. Nothing if all are."""
+        if not self.other_joints:
+            return ""
+        return (
+            f"Controlling {', '.join(self.joints)}. Left out: {', '.join(self.other_joints)}. "
+            "--joints chooses others."
+        )
 
     def vector(self, name: str, values: Sequence[float] | Vector) -> Vector:
         """Return a copy of a caller's numbers, or raise `InputError` unless each joint has one."""
@@ -279,13 +289,17 @@ class ArmModel:
         # An arbitrary pose, because a straight arm of point masses is singular for good reason.
         inertia = self.inertia(np.sin(np.arange(1.0, len(self.joints) + 1)))
         movable = self.description.movable
+        bodies = dict(zip(self.tree_joints, self._tree.inertias[1:], strict=True))
+        heavy = [name for name in self.joints if bodies[name].mass > 0]
         for index, name in enumerate(self.joints):
             moved = f'{source}: link "{movable[name].child}", which joint "{name}" moves,'
-            if self._tree.inertias[self.tree_joints.index(name) + 1].mass <= 0:
-                raise InputError(
-                    f"{moved} has no mass. Give it an <inertial>, "
-                    "or leave the joint out of the setting `joints`."
+            if name not in heavy:
+                remedy = (
+                    f"Give it an <inertial>, or leave the joint out with --joints {','.join(heavy)}"
+                    if heavy
+                    else "Nor has any other. Torque control needs an <inertial> in each of them."
                 )
+                raise InputError(f"{moved} has no mass. {remedy}")
             block = inertia[: index + 1, : index + 1]
             if np.linalg.eigvalsh(block)[0] <= 1e-13 * max(block.max(), 1e-3):
                 raise InputError(
@@ -294,12 +308,8 @@ class ArmModel:
                 )
 
 
-def _driven(description: Description) -> tuple[str, ...]:
-    return tuple(name for name, joint in description.movable.items() if joint.mimic is None)
-
-
 def _chosen(description: Description, joints: Sequence[str], source: str) -> tuple[str, ...]:
-    driven = _driven(description)
+    driven = description.driven
     if not driven:
         raise InputError(f"{source}: every movable joint is a mimic joint, so none can be driven.")
     kinds = {j.name: "a mimic joint" if j.mimic else "a fixed joint" for j in description.joints}
@@ -313,15 +323,3 @@ def _chosen(description: Description, joints: Sequence[str], source: str) -> tup
         if name in joints[:index]:
             raise SettingError("joints", f'"{name}" is listed twice.')
     return tuple(joints) or driven
-
-
-def _rule(movable: Mapping[str, Joint], name: str) -> tuple[str, float, float]:
-    """Return the leader, factor and offset that give a joint's position, through any mimics."""
-    factor, offset = 1.0, 0.0
-    while name in movable and (mimic := movable[name].mimic):
-        name, factor, offset = (
-            mimic.joint,
-            factor * mimic.multiplier,
-            offset + factor * mimic.offset,
-        )
-    return name, factor, offset

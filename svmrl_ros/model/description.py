@@ -85,15 +85,40 @@ class Joint:
 
 @dataclass(frozen=True)
 class Description:
-    """A tree of links. Every joint comes after the joint that carries its parent."""
+    """A tree of links. Every joint comes after the joint that carries its parent.
+
+    Attributes:
+        effort_joints: Those that have an effort command interface in `<ros2_control>`.
+    """
 
     links: Mapping[str, Link]
     joints: tuple[Joint, ...]
+    effort_joints: frozenset[str] = frozenset()
 
     @property
     def movable(self) -> dict[str, Joint]:
         """The joints that are not fixed, mimic joints included, from base to tip."""
         return {joint.name: joint for joint in self.joints if joint.kind != "fixed"}
+
+    @property
+    def driven(self) -> tuple[str, ...]:
+        """The joints that a motor drives, from base to tip: neither fixed nor mimic."""
+        return tuple(name for name, joint in self.movable.items() if joint.mimic is None)
+
+    def chains(self) -> dict[str, tuple[str, ...]]:
+        """Return, for each movable joint, the movable joints from the base up to and with it."""
+        carriers, chains = self.carriers(), dict[str, tuple[str, ...]]()
+        for name, joint in self.movable.items():
+            chains[name] = (*chains.get(carriers.get(joint.parent, ""), ()), name)
+        return chains
+
+    def rule(self, name: str) -> tuple[str, float, float]:
+        """Return the leader, factor and offset that give a joint's position, through any mimics."""
+        movable, factor, offset = self.movable, 1.0, 0.0
+        while name in movable and (mimic := movable[name].mimic):
+            name, offset = mimic.joint, offset + factor * mimic.offset
+            factor *= mimic.multiplier
+        return name, factor, offset
 
     def carriers(self) -> dict[str, str]:
         """Return, for each link that moves, the nearest movable joint towards the base."""
@@ -146,7 +171,9 @@ def parse_description(urdf: str, source: str) -> Description:
         links = {name: _link(name, element) for name, element in _named(robot, "link").items()}
         joints = [_joint(name, element) for name, element in _named(robot, "joint").items()]
         links = _with_root(links, joints)
-        description = Description(links, _from_base_to_tip(links, joints))
+        commanded = robot.iterfind("ros2_control/joint/command_interface[@name='effort']/..")
+        effort_joints = frozenset(joint.get("name", "") for joint in commanded)
+        description = Description(links, _from_base_to_tip(links, joints), effort_joints)
         _check_movable(description.movable)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
@@ -199,7 +226,8 @@ def _joint(name: str, element: Element) -> Joint:
     if kind not in JOINT_TYPES:
         raise InputError(
             f'joint "{name}" has the type {reprlib.repr(kind)}. '
-            f"A fixed-base arm has only these: {', '.join(JOINT_TYPES)}."
+            f"A fixed-base arm has only these: {', '.join(JOINT_TYPES)}. "
+            "If it carries the base, make it fixed."
         )
     parent, child = (
         next((end.get("link", "") for end in element.findall(tag)), "")

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from svmrl_ros.arrays import Vector
+from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.model.arm_model import GRAVITY, ArmModel
 from svmrl_ros.model.description import Joint
+from svmrl_ros.model.missing_limits import require_limits
 from svmrl_ros.model.payload import reach_of
 from svmrl_ros.model.state import JointState, per_joint
 from svmrl_ros.settings import SettingError, Settings, setting
@@ -41,13 +40,20 @@ Bounds = tuple[Vector, Vector]
 # Learned terms get the first share of a limit. A wrist has less than the second of the largest one.
 LEARNED_SHARE, WRIST_SHARE = 0.25, 0.25
 
+# An arm whose URDF lacks a limit needs these settings with every command.
+_COMMANDS = "run", "control", "fit", "excite"
+
 
 @dataclass(frozen=True)
 class LimitSettings(Settings):
     """What the arm may do. A list holds one value for all joints, or one for each."""
 
     torque: tuple[float, ...] = setting(
-        (), "The largest command. By default the URDF's effort limit.", unit="Nm", above=0.0
+        (),
+        "The largest command. By default the URDF's effort limit.",
+        unit="Nm",
+        above=0.0,
+        option=_COMMANDS,
     )
     torque_rate: tuple[float, ...] = setting(
         (),
@@ -61,11 +67,16 @@ class LimitSettings(Settings):
         unit="rad/s",
         above=0.0,
     )
-    lower: tuple[float, ...] = setting((), "The lowest position, if above the URDF's.", unit="rad")
-    upper: tuple[float, ...] = setting((), "The highest position, if below the URDF's.", unit="rad")
+    lower: tuple[float, ...] = setting(
+        (), "The lowest position, if above the URDF's.", unit="rad", option=_COMMANDS
+    )
+    upper: tuple[float, ...] = setting(
+        (), "The highest position, if below the URDF's.", unit="rad", option=_COMMANDS
+    )
     position_margin: float = setting(
         0.05,
-        "How far a path keeps from the position limits, and at most a tenth of the range.",
+        "How far a motion keeps from the position limits, and at most a tenth of the range. Only "
+        "a waypoint may lie nearer to a limit of the URDF's own.",
         unit="rad",
         minimum=0.0,
     )
@@ -99,7 +110,8 @@ class Limits:
 
     Attributes:
         lower, upper: The positions that the arm must never pass.
-        margin: How far inside them a path stays.
+        margin: How far inside them a path stays, unless its own points lie nearer.
+        slack: How far a path may swing past such a point.
         force, usual_force: For the whole arm in N, and its default.
     """
 
@@ -112,12 +124,7 @@ class Limits:
         self.units = ["m" if sliding else "rad" for sliding in model.prismatic]
         self.enforced = not settings.torque_only
         self.torque = given("torque", model.effort_limit)
-        if unknown := self._names(self.torque <= 0):
-            raise SettingError(
-                "limits.torque",
-                f"the URDF gives no effort limit for {unknown}. "
-                "Set limits.torque, or add <limit effort=...> to the URDF.",
-            )
+        require_limits(model, self.torque, given("lower", model.lower), given("upper", model.upper))
         slow = np.where(model.prismatic, SLOW_METRES, SLOW_RADIANS)
         half = VELOCITY_SHARE * model.velocity_limit
         self.velocity = given("velocity", np.where(half > 0, half, slow))
@@ -133,13 +140,17 @@ class Limits:
         self._deceleration = np.array([joint.deceleration for joint in ours])
         self._offset_seconds = np.array([j.velocity_offset for j in ours]) / self._deceleration
         self._has_envelope = bool(np.isfinite(self._deceleration).any())
-        if stuck := self._names(self.lower >= self.upper):
+        for joint in np.flatnonzero(self.lower >= self.upper):
             raise SettingError(
                 "limits.lower",
-                f"the position limits leave no room for {stuck}. Set limits.lower and "
-                "limits.upper, or correct <limit lower=... upper=...> in the URDF.",
+                f"from {self.lower[joint]:g} up to {self.upper[joint]:g} leaves no room for "
+                f"{self.joints[joint]}, whose URDF allows {lowest[joint]:g} to {highest[joint]:g}. "
+                "Give a --lower that is below --upper, and both within that.",
             )
         self.margin = np.minimum(settings.position_margin, (self.upper - self.lower) / 10)
+        self.slack = self.margin / 10
+        # A limit that a setting or a driver draws keeps its margin. An arm may rest on its own.
+        self._end_stops = self.lower == model.lower, self.upper == model.upper
         self.usual_force = self._default_force(model)
         self.force = settings.force or self.usual_force
         self._model = model
@@ -162,9 +173,6 @@ class Limits:
         stiffness = MAX_DEFAULT_BANDWIDTH**2 * np.diag(model.inertia(pose))
         lag = FRICTION_SHARE * self.torque / np.maximum(stiffness, 1e-9)
         return np.clip(lag, usual, np.where(model.prismatic, usual, 2 * usual))
-
-    def _names(self, chosen: NDArray[np.bool_]) -> str:
-        return ", ".join(compress(self.joints, chosen))
 
     def braking_time(self, state: JointState, least: float = MIN_BRAKING_SECONDS) -> float:
         """Return the seconds that a smooth stop takes.
@@ -195,10 +203,18 @@ class Limits:
 
     def position_bounds(self, position: Vector) -> Bounds:
         """Return where a path may go. A joint found outside that may stay, or move inwards."""
-        slack = self.margin / 10
         return (
-            np.minimum(self.lower + self.margin, position - slack),
-            np.maximum(self.upper - self.margin, position + slack),
+            np.minimum(self.lower + self.margin, position - self.slack),
+            np.maximum(self.upper - self.margin, position + self.slack),
+        )
+
+    def widened(self, bounds: Bounds, positions: Matrix) -> Bounds:
+        """Return bounds that take in those of these rows that lie between them and an end stop."""
+        lowest = np.maximum(positions.min(axis=0), self.lower)
+        highest = np.minimum(positions.max(axis=0), self.upper)
+        return (
+            np.where(self._end_stops[0] & (lowest < bounds[0]), lowest - self.slack, bounds[0]),
+            np.where(self._end_stops[1] & (highest > bounds[1]), highest + self.slack, bounds[1]),
         )
 
 

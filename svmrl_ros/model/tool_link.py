@@ -28,22 +28,22 @@ def tool_link(description: Description, joints: Sequence[str], name: str = "") -
 
 
 def last_joint(description: Description, joints: Sequence[str]) -> str:
-    """Return the driven joint farthest from the base, short of the fingers.
+    """Return the one of these joints that is farthest from the base, short of the fingers."""
+    chains, short = description.chains(), fingers(description)
+    return max(joints, key=lambda name: (name not in short, len(chains[name])))
 
-    A finger is one of several branches, and has fewer joints than lead up to it.
-    """
-    carriers = description.carriers()
-    above = {name: carriers.get(j.parent) for name, j in description.movable.items()}
-    parents = list(above.values())
-    depth: dict[str | None, int] = {None: 0}
-    height = dict.fromkeys(above, 1)
-    for name, parent in above.items():
-        depth[name] = depth[parent] + 1
-    for name, parent in reversed(above.items()):
-        if parent is not None:
-            height[parent] = max(height[parent], height[name] + 1)
-    fingers: set[str] = set()
-    for name, parent in above.items():
-        if parent in fingers or (parents.count(parent) > 1 and height[name] < depth[name]):
-            fingers.add(name)
-    return max(joints, key=lambda name: (name not in fingers, depth[name]))
+
+def fingers(description: Description) -> set[str]:
+    """Return the joints of each branch that is one of several, and shorter than its stem."""
+    chains = description.chains()
+    stems = [chain[:-1] for chain in chains.values()]
+    height = dict.fromkeys(chains, 1)
+    for name, chain in reversed(chains.items()):
+        if len(chain) > 1:
+            height[chain[-2]] = max(height[chain[-2]], height[name] + 1)
+    starts = {
+        name
+        for name, chain in chains.items()
+        if stems.count(chain[:-1]) > 1 and height[name] < len(chain)
+    }
+    return {name for name, chain in chains.items() if starts.intersection(chain)}

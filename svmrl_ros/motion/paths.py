@@ -35,6 +35,10 @@ class HarmonicPath:
         self._velocity = amplitudes * _FREQUENCIES
         self._acceleration = -amplitudes * _FREQUENCIES**2
 
+    def scaled(self, share: float) -> "HarmonicPath":
+        """Return this path with a share of its reach and its speed."""
+        return HarmonicPath(self._centre, share * self._position)
+
     def at(self, time: float) -> Reference:
         """Return the reference at a time in s."""
         angles = _FREQUENCIES * time

@@ -12,6 +12,7 @@ from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.limits import Bounds, Limits, LimitSettings
 from svmrl_ros.model.state import JointState, Motion, Reference
+from svmrl_ros.motion.near_limit import marked
 from svmrl_ros.motion.route import Braking, Route
 from svmrl_ros.motion.trajectory import Trajectory, Waypoints, interpolate, transition
 from svmrl_ros.motion.waypoints import MIN_INTERVAL
@@ -99,6 +100,15 @@ class Planner:
         waypoints = replace(
             waypoints, positions=waypoints.positions + turns * self.model.continuous
         )
+        bounds = self._limits.widened(bounds, waypoints.positions)
+        route = self._route(waypoints, start, time, bounds, late)
+        *approach, (arrival, path) = route.legs
+        last = arrival, marked(path, waypoints.positions, self._limits)
+        return Route((*approach, last), route.end)
+
+    def _route(
+        self, waypoints: Waypoints, start: Reference, time: float, bounds: Bounds, late: float
+    ) -> Route:
         first = float(waypoints.times[0])
         if first >= MIN_INTERVAL:
             for skipped in (late, 0.0) if late else (0.0,):
@@ -147,7 +157,8 @@ class Planner:
         limits = self._limits
         path = interpolate(waypoints, None, self._easing)
         first = np.clip(path.start.position, limits.lower, limits.upper)
-        if problem := self._problem(path, limits.position_bounds(first)):
+        bounds = limits.widened(limits.position_bounds(first), waypoints.positions)
+        if problem := self._problem(path, bounds):
             raise InputError(problem)
         return path
 
@@ -264,10 +275,12 @@ class Planner:
             (extremes.max_position, extremes.max_position.value - bounds[1], bounds[1]),
         ):
             for joint in np.flatnonzero(~(excess <= _ROUNDING)):
+                margin = bool(limits.lower[joint] < limit[joint] < limits.upper[joint])
+                allowed = np.clip(limit, limits.lower, limits.upper)[joint]
                 return (
                     f"{limits.joints[joint]} reaches {peak.value[joint]:.4g} {limits.units[joint]} "
-                    f"at {peak.time[joint]:.3f} s, past its position limit of {limit[joint]:.4g} "
-                    "(limits.position_margin included)."
+                    f"at {peak.time[joint]:.3f} s, past its position limit of {allowed:.4g}"
+                    f"{margin * ' (limits.position_margin included)'}."
                 )
         for joint in np.flatnonzero(~(extremes.max_velocity.value <= limits.velocity + _ROUNDING)):
             return (
@@ -286,6 +299,9 @@ class Planner:
         velocities = np.array([reference.velocity for reference in references])
         stops = np.array([limits.stopping_place(JointState(*point[:2])) for point in references])
         overrun = np.maximum(bounds[0] - stops, stops - bounds[1]) > limits.margin / 4 + _ROUNDING
+        # A path may arrive at a limit, but only so slowly that a stop would end there too.
+        beyond = np.maximum(limits.lower - stops, stops - limits.upper)
+        overrun |= beyond > np.maximum(beyond[0], 0.0) + limits.slack + _ROUNDING
         for row, joint in np.argwhere(overrun):
             return (
                 f"{limits.joints[joint]} is too fast at {times[row]:.3f} s to stop inside its "

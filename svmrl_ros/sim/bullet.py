@@ -40,6 +40,9 @@ class BulletPlant:
         self._ours = [self._world.joints[name] for name in model.joints]
         self._has_mimics = len(self._world.moving) > len(model.joints)
         self._plain = not (self._friction.present or model.rotor_inertia.any() or self._has_mimics)
+        links = model.inertia(np.sin(np.arange(1.0, len(model.joints) + 1)))
+        links = links - np.diag(model.rotor_inertia)
+        self._rotor_alone = np.linalg.eigvalsh(links)[0] <= 1e-13 * max(links.max(), 1e-3)
         self._configure()
 
     def reset(self, state: JointState, rng: np.random.Generator) -> JointState:
@@ -111,6 +114,9 @@ class BulletPlant:
         model, (position, velocity) = self._model, self._state
         impulse = self._step * (torque - model.bias(position, velocity))
         after = self._friction.solve(model.inertia(position), velocity, impulse)
+        if self._rotor_alone:
+            # PyBullet cannot turn a link that has no inertia.
+            return checked(JointState(position + self._step * after, after))
         on_links = model.tree_torque(position, velocity, (after - velocity) / self._step)
         self._advance(self._world.moving_joints, on_links[self._world.moving].tolist())
         state = self._read()

@@ -7,6 +7,7 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.model.arm_model import GRAVITY, ArmModel
+from svmrl_ros.motion.paths import default_path
 from svmrl_ros.sim.imperfections import Imperfections
 
 # For each Nm of a joint's size, and between the values of a Franka FR3 and of a UR5: kg m² of
@@ -15,6 +16,11 @@ ROTOR, COULOMB, VISCOUS, COGGING = 0.006, 0.035, 0.025, 0.002
 # A joint is sized for at most this many times the most that gravity can ask of it, or for this many
 # rad/s² if that takes more. And it is sized for at least this share of the largest joint's torque.
 OVERSIZE, MAX_ACCELERATION, SMALLEST = 8.0, 50.0, 0.12
+# The lightest rotors have this share of the usual inertia. They cannot be left out of a simulation
+# where one has this many times the inertia of its links.
+LEAST_ROTOR_SHARE, OUTWEIGHED = 0.2, 10.0
+# A joint's least inertia is looked for in this many poses.
+_POSES = 32
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,24 @@ DRIVES = {
     "belt": Drive(stiffness=12.5, backlash=0.003),
     "can": Drive(bits=14, velocity_filter=40.0, late_periods=1),
 }
+
+
+def least_rotors(model: ArmModel) -> Vector:
+    """Return small rotors in kg m² for an arm that cannot be real without any, and else zeros.
+
+    Such an arm has a joint whose links weigh next to nothing beside its friction, or where two axes
+    line up. That joint would leap to many rad/s within a step.
+    """
+    scales = model.scales
+    poses = scales * np.random.default_rng(0).uniform(-math.pi, math.pi, (_POSES, len(scales)))
+    poses[0] = default_path(model.lower, model.upper, 0 * scales).at(0.0).position
+    inertias = np.array([model.inertia(pose) for pose in poses])
+    lightness = np.linalg.inv(inertias).diagonal(axis1=1, axis2=2).max(axis=0)
+    per_size = LEAST_ROTOR_SHARE * ROTOR / scales**2
+    # A flange that is merely light does no harm, and keeps near to what its URDF says.
+    by_motor = np.minimum(per_size * joint_sizes(model), OUTWEIGHED / 2 * inertias[0].diagonal())
+    least = np.maximum(by_motor, per_size * model.friction * scales / COULOMB)
+    return least * (least * lightness > OUTWEIGHED).any()
 
 
 def joint_sizes(model: ArmModel) -> Vector:

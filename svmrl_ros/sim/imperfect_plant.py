@@ -187,7 +187,8 @@ def _true_model(nominal: ArmModel, urdf: str, settings: Imperfections) -> ArmMod
     def each(name: str) -> Vector:
         return settings.per_joint(name, nominal.joints)
 
-    model = ArmModel(urdf, nominal.joints, each("rotor_inertia").tolist(), "the plant's URDF")
+    rotors = each("rotor_inertia").tolist()
+    model = ArmModel(urdf, nominal.joints, rotors if any(rotors) else (), "the plant's URDF")
     model = model.heavier(1 + each("mass_error"))
     model.damping = model.damping + each("viscous_friction")
     model.friction = model.friction + each("coulomb_friction")

@@ -64,7 +64,20 @@ class SimulatorSettings(Settings):
         is_file=True,
         option=("arm_sim",),
     )
-    joints: tuple[str, ...] = setting((), "The joints in command order.", per_run=True)
+    xacro_args: str = setting(
+        "",
+        "The arguments of that xacro file, and of `plant_urdf`.",
+        per_run=True,
+        option=("arm_sim",),
+        metavar='"NAME:=VALUE ..."',
+    )
+    joints: tuple[str, ...] = setting(
+        (), "The joints in command order. Empty: the arm's.", per_run=True
+    )
+    rotor_inertia: tuple[float, ...] = setting(
+        (), "The controller's, for an arm without imperfect ones.", unit="kg m²", per_run=True
+    )
+    driver_adds_gravity: bool = setting(False, "The controller expects that.", per_run=True)
     rate: float = setting(
         500.0,
         "States per second.",

@@ -4,7 +4,7 @@
 graph gives the same numbers.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,13 +17,15 @@ from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.control.task import build_task
 from svmrl_ros.control.terms.term import TermFactory
 from svmrl_ros.files import TWO_LINK_URDF
+from svmrl_ros.model.arm_joints import arm_joints
 from svmrl_ros.model.arm_model import ArmModel
+from svmrl_ros.model.description import parse_description
 from svmrl_ros.model.state import JointState, Measurement, per_joint
 from svmrl_ros.model.urdf import read_urdf
 from svmrl_ros.motion.metrics import Metrics, tracking_metrics
 from svmrl_ros.motion.paths import default_path
 from svmrl_ros.settings import dotted
-from svmrl_ros.sim.drives import DRIVES
+from svmrl_ros.sim.drives import DRIVES, least_rotors
 from svmrl_ros.sim.imperfect_plant import ImperfectPlant
 from svmrl_ros.sim.plant import PlantFactory
 from svmrl_ros.sim.settings import SimulatorSettings, two_link
@@ -40,13 +42,21 @@ class SimulatedArm:
 
     def __init__(self, settings: SimulatorSettings, plant: PlantFactory | None = None) -> None:
         path = settings.urdf or TWO_LINK_URDF
-        self.model = model = ArmModel(read_urdf(path), settings.joints, source=str(path))
-        true_urdf = read_urdf(settings.plant_urdf or path)
+        true_urdf = urdf = read_urdf(path, settings.xacro_args)
+        joints = settings.joints or arm_joints(parse_description(urdf, str(path)))
+        self.model = model = ArmModel(urdf, joints, settings.rotor_inertia, str(path))
+        if settings.plant_urdf:
+            true_urdf = read_urdf(settings.plant_urdf, settings.xacro_args)
         kind, imperfections = plant or settings.plant, settings.imperfections
         if settings.drive in DRIVES:
             kind = "mujoco" if kind == SimulatorSettings.plant else kind
             drive = DRIVES[settings.drive]
             imperfections = drive.scaled(model, 1 / settings.rate, settings.seed, imperfections)
+        if not any(imperfections.rotor_inertia):
+            rotors = settings.rotor_inertia or _own_rotors(true_urdf, model.joints)
+            imperfections = replace(imperfections, rotor_inertia=rotors)
+        if settings.driver_adds_gravity:
+            imperfections = replace(imperfections, gravity_compensation=True)
         self.plant = ImperfectPlant(
             kind,
             model,
@@ -97,6 +107,11 @@ class SimulatedArm:
         self.steps += 1
 
 
+def _own_rotors(urdf: str, joints: Sequence[str]) -> tuple[float, ...]:
+    model = ArmModel(urdf, joints, source="the plant's URDF")
+    return tuple((model.rotor_inertia + least_rotors(model)).tolist())
+
+
 class Episode(NamedTuple):
     """One row per state, as measured. `reference` is the desired position."""
 
@@ -141,7 +156,10 @@ class Simulation:
         self.settings = replace(
             simulator,
             urdf=controller.urdf,
+            xacro_args=controller.xacro_args,
             joints=self.controller.model.joints,
+            rotor_inertia=controller.rotor_inertia,
+            driver_adds_gravity=controller.driver_adds_gravity,
             rate=controller.rate,
             seed=controller.seed,
             episode_duration=self.task.steps / controller.rate,

@@ -1,10 +1,12 @@
 import os
+import shutil
 
 import numpy as np
 import pytest
 from support.arms import TWO_LINK
 
 from svmrl_ros.errors import InputError
+from svmrl_ros.model import xacro_file
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.urdf import MAX_MEGABYTES, read_urdf
 
@@ -43,7 +45,7 @@ def test_xacro_expands_includes_macros_and_default_arguments(tmp_path, name):
         ('<xacro:include filename="arm.xacro"/>', "cannot expand"),
         ('<link name="${length}"/>', "length"),
         ('<link name="${1/0}"/>', "division"),
-        ('<link name="$(arg ur_type)"/>', "ur_type.*name:=value"),
+        ('<link name="$(arg ur_type)"/>', '--xacro-args "ur_type:=VALUE"'),
         ("<xacro:elbow/>", "elbow"),
         ("<link>", "line 1"),
     ],
@@ -66,6 +68,58 @@ def test_find_reaches_the_package_around_the_file(tmp_path):
     before = dict(os.environ)
     assert ArmModel(read_urdf(tmp_path / "urdf" / "arm.xacro")).joints == ("upper_joint",)
     assert dict(os.environ) == before
+
+
+def package(folder, name):
+    folder.mkdir(parents=True)
+    (folder / "package.xml").write_text(f"<package><name>{name}</name></package>")
+    return folder
+
+
+def test_find_reaches_the_workspace_and_needs_no_package_that_is_only_named(tmp_path):
+    arm = package(tmp_path / "src" / "maker" / "robots" / "arm", "arm") / "arm.xacro"
+    arm.write_text(
+        xacro("""<xacro:include filename="$(find parts)/rod.xacro"/>
+        <gazebo><a>$(find arm)/a.yaml</a><b>file://$(find absent)/b.stl</b></gazebo>""")
+    )
+    (package(tmp_path / "far" / "rods", "parts") / "rod.xacro").write_text(ROD)
+    with pytest.raises(InputError, match=r"package parts.*put the package beside"):
+        read_urdf(arm)
+    for place in (arm.parents[1], tmp_path / "src"):
+        shutil.copytree(tmp_path / "far" / "rods", place / "rods")
+        urdf = read_urdf(arm)
+        shutil.rmtree(place / "rods")
+        assert f"<a>{arm.parent}/a.yaml</a>" in urdf
+        assert "<b>package://absent/b.stl</b>" in urdf
+
+
+def test_arguments_are_taken_and_a_default_counts_before_its_line(tmp_path):
+    (path := tmp_path / "arm.xacro").write_text(
+        xacro('<xacro:arg name="label" default="x"/><a b="$(arg ur_type)"/>').replace(
+            'name="a"', 'name="$(arg label)"'
+        )
+    )
+    urdf = read_urdf(path, "ur_type:='ur 5' spare:=1")
+    assert '<robot name="x"' in urdf
+    assert '<a b="ur 5"/>' in urdf
+    with pytest.raises(InputError, match="not NAME:=VALUE"):
+        read_urdf(path, "label=a")
+    with pytest.raises(InputError, match=r"no argument labels\. Did you mean label"):
+        read_urdf(path, "labels:=a")
+
+
+ENDLESS = """<xacro:macro name="m" params="n"><xacro:if value="${n}">
+<xacro:m n="${n - 1}"/><xacro:m n="${n - 1}"/></xacro:if></xacro:macro><xacro:m n="60"/>"""
+
+
+@pytest.mark.parametrize(
+    ("body", "words"), [(ENDLESS, "calls itself"), ("<a b=\"${'a' * 10**10}\"/>", "1 GB")]
+)
+def test_a_file_without_an_end_is_refused(tmp_path, monkeypatch, body, words):
+    monkeypatch.setattr(xacro_file, "MAX_SECONDS", 1)
+    (tmp_path / "arm.xacro").write_text(xacro(body))
+    with pytest.raises(InputError, match=words):
+        read_urdf(tmp_path / "arm.xacro")
 
 
 def test_a_file_saved_on_windows_gives_the_same_arm(tmp_path):

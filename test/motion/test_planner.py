@@ -60,7 +60,7 @@ def test_a_slow_new_path_does_not_let_a_moving_arm_swing_wide(cell):
 @pytest.mark.parametrize(
     ("times", "positions", "velocities", "cause"),
     [
-        ([4], [[1.99]], None, "spin reaches 1.99 rad at 4.000 s, past its position limit of 1.95"),
+        ([4], [[2.01]], None, "spin reaches 2.01 rad at 4.000 s, past its position limit of 2"),
         ([0, 2], [[1.7], [1.7]], [[1.0], [-1.0]], "spin reaches 2.2 rad at 1.000 s"),
         ([0.5], [[1.0]], None, "past its velocity limit of 1.5"),
         ([0, 1], [[0.0], [1.2]], [[0.0], [0.0]], "spin moves at 1.8 rad/s at 0.500 s"),

@@ -1,6 +1,7 @@
 """The nodes of `svmrl run` and of sim.launch.py."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +33,7 @@ _SIMULATOR = options_of(SimulatorSettings(), "run")
 _CONTROLLER = options_of(ControllerSettings(), "run")
 OPTIONS = (*_CONTROLLER, *_SIMULATOR, CONFIG, OUT)
 # Settings that the simulator shares with the controller. A file may give them to either.
-_SHARED = ("urdf", "joints", "rate", "seed", "episode_duration")
+_SHARED = ("urdf", "xacro_args", "joints", "rate", "seed", "episode_duration")
 
 
 def plan_simulation(options: Mapping[str, str], launched: bool) -> Plan:
@@ -46,6 +47,11 @@ def plan_simulation(options: Mapping[str, str], launched: bool) -> Plan:
     controller = replay.settings
     simulation = Simulation(simulator, controller)
     simulation.close()
+    if not controller.joints and (left_out := simulation.controller.model.left_out):
+        print(left_out, file=sys.stderr)
+    if controller.load:
+        # The checkpoint may have chosen them, and the run's PD baseline has none.
+        controller = replace(controller, joints=simulation.settings.joints)
     simulator = replace(simulation.settings, recorded=True, progress=not launched)
     mode = "realtime" if simulator.realtime else "lockstep"
     controller = replace(controller, simulation=mode, activate=True, recorded=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmrl_ros.arrays import Vector
+from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.gains.watch import OscillationWatch
 from svmrl_ros.control.safety.limiter import TorqueLimiter
 from svmrl_ros.control.safety.response_check import ResponseCheck
@@ -12,7 +12,7 @@ from svmrl_ros.control.safety.stuck_joints import StuckJoints
 from svmrl_ros.control.terms.term import Observation
 from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.arm_model import ArmModel
-from svmrl_ros.model.limits import Limits
+from svmrl_ros.model.limits import Bounds, Limits
 from svmrl_ros.model.state import JointState
 
 # One bad sample is a glitch, and this many in a row are the arm.
@@ -61,14 +61,21 @@ class Monitor:
 
     def restart(self, time: float, position: Vector) -> None:
         """Start anew, because the reference has been put where the arm is."""
-        self.position_bounds = self._limits.position_bounds(position)
-        self._lower = self.position_bounds[0] - self._limits.margin / 2
-        self._upper = self.position_bounds[1] + self._limits.margin / 2
+        self._keep_within(self._limits.position_bounds(position))
         self._count = 0
         self._next_look = self._unsaturated_at = self._restarted_at = self._judged_at = time
         self._still_at, self._moved_at = position, -np.inf
         self._response.restart()
         self._stuck.restart()
+
+    def admit(self, places: Matrix) -> None:
+        """Let the arm follow a checked path to these positions, until the next `restart`."""
+        self._keep_within(self._limits.widened(self.position_bounds, places))
+
+    def _keep_within(self, bounds: Bounds) -> None:
+        self.position_bounds = bounds
+        self._lower = bounds[0] - self._limits.margin / 2
+        self._upper = bounds[1] + self._limits.margin / 2
 
     def judge(
         self, time: float, observation: Observation, limiter: TorqueLimiter, check_limits: bool
@@ -110,6 +117,8 @@ class Monitor:
             fault = self._not_following(response.joint, not response.tested_at_rest)
         elif limiter.saturated is not None and time - self._unsaturated_at > SATURATION_SECONDS:
             fault = fault or self._not_following(limiter.saturated, True)
+        if fault and limiter.saturated is not None:
+            fault = self._overloaded(fault, limiter.saturated)
         doubtful = response.suspect or pd.bound is not None
         self.at_rest = still and not doubtful
         fighting = np.count_nonzero(np.abs(pd.demand) > self._fighting)
@@ -144,6 +153,13 @@ class Monitor:
             f"tracking error: {name} does not follow our torque. Is the arm blocked, overloaded or "
             "on its brakes, the driver's controller inactive, or are its states frozen?",
         )
+
+    def _overloaded(self, fault: StopReason, joint: int) -> StopReason:
+        """Name a motor that had no more to give, since another joint may show that first."""
+        name, limit = self._limits.joints[joint], self._limits.torque[joint]
+        stop = "" if fault.message.endswith("?") else "."
+        weak = f"The torque of {name} was at its limit of {limit:g} (limits.torque)"
+        return StopReason(fault.cause, f"{fault.message}{stop} {weak}")
 
     def _violation(self, time: float, observation: Observation) -> StopReason | None:
         if time < self._next_look and not self._count:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from svmrl_ros.arrays import Vector
+from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.control.motions import MotionQueue
 from svmrl_ros.control.safety.monitor import Monitor
 from svmrl_ros.control.safety.response_check import DISPLACED
@@ -13,6 +13,7 @@ from svmrl_ros.control.safety.stop_reason import IGNORED, Cause
 from svmrl_ros.control.terms.torque_sum import TorqueSum
 from svmrl_ros.model.limits import FRICTION_SHARE, Limits
 from svmrl_ros.model.state import JointState, Motion
+from svmrl_ros.motion.near_limit import NearLimit
 from svmrl_ros.motion.route import Braking, Route
 
 # How long the arm takes to come to rest after its reference has, in s.
@@ -38,6 +39,8 @@ class Stopping:
         # The load when the arm last stood still under our torque.
         self._resting_load = terms.load
         self._rest_noted = self._ever_rested = False
+        self._route: Route | None = None
+        self._places: Matrix | None = None
         self.settled_at = 0.0
 
     def from_reference(self, time: float) -> None:
@@ -123,6 +126,8 @@ class Stopping:
 
     def note_rest(self, time: float) -> None:
         """Keep the load of an arm that has come to rest, once for each rest."""
+        if self._motions.route is not self._route:
+            self._note_route()
         if not self._rest_noted and time >= self._motions.route.end + SETTLING_SECONDS:
             self._keep_resting_load()
 
@@ -130,6 +135,17 @@ class Stopping:
         """Keep the load of an arm that is about to start on a motion."""
         self._keep_resting_load()
         self._rest_noted = False
+
+    def _note_route(self) -> None:
+        """Leave room for a path that goes to a limit, also when it carries on after a break."""
+        self._route = self._motions.route
+        if isinstance(path := self._route.legs[-1][1], NearLimit):
+            self._places = path.places
+        elif not self._motions.running:
+            self._places = None
+        if self._places is not None:
+            self._monitor.admit(self._places)
+            self._motions.bounds = self._monitor.position_bounds
 
     def _keep_resting_load(self) -> None:
         if self._monitor.at_rest:

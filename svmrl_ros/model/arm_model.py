@@ -289,7 +289,7 @@ class ArmModel:
         # An arbitrary pose, because a straight arm of point masses is singular for good reason.
         inertia = self.inertia(np.sin(np.arange(1.0, len(self.joints) + 1)))
         movable = self.description.movable
-        bodies = dict(zip(self.tree_joints, self._tree.inertias[1:], strict=True))
+        bodies = dict(zip(self.tree_joints, list(self._tree.inertias)[1:], strict=True))
         heavy = [name for name in self.joints if bodies[name].mass > 0]
         for index, name in enumerate(self.joints):
             moved = f'{source}: link "{movable[name].child}", which joint "{name}" moves,'

@@ -1,5 +1,5 @@
 import pytest
-from support.arms import BULLET_PANDA, LIMIT, joint, link, robot
+from support.arms import BULLET_PANDA, LIMIT, commands, joint, link, robot
 
 from svmrl_ros import ArmController
 from svmrl_ros.control.settings import ControllerSettings
@@ -12,15 +12,6 @@ def chain(parent, *names, tags=LIMIT):
         link(f"{name}_link") + joint(name, above, f"{name}_link", tags=tags)
         for name, above in zip(names, parents, strict=False)
     )
-
-
-def commands(interface, *names):
-    joints = "".join(
-        f'<joint name="{name}"><command_interface name="{interface}"/>'
-        '<state_interface name="effort"/></joint>'
-        for name in names
-    )
-    return f'<ros2_control name="a" type="system">{joints}</ros2_control>'
 
 
 def mimic(name):

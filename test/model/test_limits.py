@@ -39,6 +39,12 @@ def test_a_missing_range_names_the_settings_that_supply_it():
     assert Limits(LimitSettings(lower=(-1.0,), upper=(3.0,)), model).upper == 3
 
 
+def test_limits_that_leave_no_room_are_refused_with_the_range_that_does():
+    with pytest.raises(InputError, match="no room for spin, whose URDF allows -2 to 2"):
+        Limits(LimitSettings(lower=(3.0,)), ArmModel(wheel(0.5)))
+    assert Limits(LimitSettings(lower=(1.0,)), ArmModel(wheel(0.5))).lower == 1
+
+
 def test_a_list_of_the_wrong_length_is_refused():
     with pytest.raises(InputError, match=r"limits\.velocity: 2 values for 4 joints"):
         Limits(LimitSettings(velocity=(1.0, 2.0)), ArmModel(ODD_ARM))

@@ -45,6 +45,15 @@ def joint(
     )
 
 
+def commands(interface, *names):
+    joints = "".join(
+        f'<joint name="{name}"><command_interface name="{interface}"/>'
+        '<state_interface name="effort"/></joint>'
+        for name in names
+    )
+    return f'<ros2_control name="a" type="system">{joints}</ros2_control>'
+
+
 def robot(*parts):
     return f'<robot name="test"><link name="base"/>{"".join(parts)}</robot>'
 
@@ -94,6 +103,7 @@ ODD_ARM = robot(
         "thumb",
         tags=LIMIT + '<mimic joint="slide" multiplier="-2" offset="0.1"/>',
     ),
+    commands("effort", "shoulder", "slide", "wrist", "pan"),
 )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmrl_ros.arrays import Vector
 from svmrl_ros.control.arm_controller import ArmController
+from svmrl_ros.control.safety.stuck_joints import BREAKAWAY_SHARE
 from svmrl_ros.errors import InputError
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.model.missing_limits import ample_torque, listed
@@ -67,19 +68,29 @@ def build_task(arm: ArmController) -> Task:
 def _within_torque(path: HarmonicPath, arm: ArmController) -> HarmonicPath:
     """Return as much of the built-in path as the motors can follow, or name the weakest."""
     model, limit = arm.model, arm.limits.torque
+    sticking = model.friction > BREAKAWAY_SHARE * limit
     for share in PATH_SHARES:
         needed = _peak_torque(path.scaled(share), model, arm.settings.driver_adds_gravity)
-        if not (needed > TORQUE_SHARE * limit).any():
+        if not (sticking | (needed > TORQUE_SHARE * limit)).any():
             return path.scaled(share)
-    joint = int((needed / limit).argmax())
-    enough = np.maximum(limit, ample_torque(model))
-    enough = np.where(_peak_torque(path, model, False) > TORQUE_SHARE * limit, enough, limit)
+    if sticking.any():
+        joint, cause = int(sticking.argmax()), "friction"
+        problem = (
+            f"has a friction of {model.friction[joint]:g}, and counts as blocked from "
+            f"{BREAKAWAY_SHARE:.0%}"
+        )
+    else:
+        joint, cause = int((needed / limit).argmax()), "masses"
+        problem = (
+            f"needs a torque of {needed[joint]:.3g} to hold and move the arm in the middle of its "
+            f"range, and may use {TORQUE_SHARE:.0%}"
+        )
+    weak = sticking | (_peak_torque(path, model, False) > TORQUE_SHARE * limit)
     raise SettingError(
         "limits.torque",
-        f"{model.joints[joint]} needs a torque of {needed[joint]:.3g} to hold and move the arm in "
-        f"the middle of its range, and may use {TORQUE_SHARE:.0%} of its limit of "
-        f"{limit[joint]:g}. Correct the URDF's masses or its <limit effort>. To rehearse with "
-        f"stronger motors, give --torque {listed(enough)}",
+        f"{model.joints[joint]} {problem} of its limit of {limit[joint]:g}. Correct the URDF's "
+        f"{cause} or its <limit effort>. To rehearse with stronger motors, give --torque "
+        + listed(np.maximum(limit, weak * ample_torque(model))),
     )
 
 

@@ -49,7 +49,8 @@ def ample_torque(model: ArmModel) -> Vector:
     for pose in model.scales * rng.uniform(-math.pi, math.pi, (POSES, len(needed))):
         moving = ACCELERATION * model.scales * model.inertia(pose).diagonal()
         needed = np.maximum(needed, np.abs(model.gravity(pose)) + moving)
-    sizes = (needed + model.friction) * model.scales + model.damping * model.scales**2
+    # A joint that turns round has its friction to undo, and then to overcome.
+    sizes = (needed + 2 * model.friction) * model.scales + model.damping * model.scales**2
     sizes = np.maximum(sizes, SMALLEST_SHARE * sizes.max())
     return np.array([float(f"{size:.2g}") for size in RESERVE * sizes / model.scales])
 

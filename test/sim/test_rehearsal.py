@@ -101,9 +101,10 @@ NEEDS_ARGUMENT = two_joints(SOME).replace(
         ("a.urdf", two_joints(NONE, SOME, kind="continuous"), "no range for a\\."),
         ("a.urdf", two_joints(SOME, NONE, kind="prismatic"), "no range for b\\."),
         ("a.urdf", two_joints(SOME, tip='<link name="tip"/>'), 'joint "b" moves, has no mass'),
+        ("a.urdf", wheel(0.5, f'{SOME}<dynamics friction="20"/>'), "spin has a friction of 20"),
         ("a.xacro", NEEDS_ARGUMENT, "needs the argument label"),
     ],
-    ids=["weak", "no limits", "continuous", "prismatic", "no mass", "xacro"],
+    ids=["weak", "no limits", "continuous", "prismatic", "no mass", "friction", "xacro"],
 )
 def test_the_options_that_a_refusal_gives_make_the_arm_run(tmp_path, name, text, words):
     (tmp_path / name).write_text(text)

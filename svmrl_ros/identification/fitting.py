@@ -187,12 +187,12 @@ def _new_arm(
 
 
 def _model(log: Log, settings: ControllerSettings) -> ArmModel:
-    urdf, source = read_urdf(settings.urdf), settings.urdf
-    driven = joint_names(urdf, source)[: settings.joint_count or None]
-    joints = settings.joints or selection.chosen_joints(
-        parse_description(urdf, source), driven, log
-    )
-    model = ArmModel(urdf, joints, np.maximum(settings.rotor_inertia, LEAST_ROTOR).tolist(), source)
+    urdf, source = read_urdf(settings.urdf, settings.xacro_args), settings.urdf
+    driven = joint_names(urdf, source)[: max(settings.joint_count, 0) or None]
+    movable = (description := parse_description(urdf, source)).movable
+    joints = settings.joints or selection.chosen_joints(description, driven, log)
+    rotors = settings.rotor_inertia or [movable[n].rotor_inertia for n in joints if n in movable]
+    model = ArmModel(urdf, joints, np.maximum(rotors, LEAST_ROTOR).tolist(), source)
     model.place_other_joints(
         {name: float(np.median(s.values)) for name, s in log.positions.items()}
     )

@@ -83,6 +83,8 @@ def run_node(
         finally:
             signals.ignore_more()
             rclpy.shutdown()
+            # Python's exit would search every module's objects for cycles, for up to 0.1 s.
+            gc.freeze()
 
     return exit_status_of(name, session)
 

@@ -38,6 +38,8 @@ def _work(node: ControllerNode, signals: Signals) -> int:
         if not description:
             return 0
     model = settings.build_model(description)
+    if model.left_out and not settings.joints and settings.simulation == "none":
+        node.get_logger().info(model.left_out)
     declare_settings(node, replace(settings, joints=model.joints), changeable=(IMPEDANCE,))
     lockstep = settings.simulation == "lockstep"
     arm = ArmController(settings, model, background_planning=not lockstep)

@@ -33,7 +33,7 @@ def test_a_rival_is_told_the_true_rotors_and_krls_ff_is_not(case):
     rival = rivals.with_gains(case, "observer", rivals.Gains("rotors"))
     true = true_arm(controller_settings(case).build_model(), "geared", 0.002, 0)
     assert controller_settings(rival).rotor_inertia == true.rotor_inertia
-    assert controller_settings(case).rotor_inertia == (0.0,)
+    assert controller_settings(case).rotor_inertia == ()
     assert run(rival).error < 10
 
 

@@ -33,7 +33,7 @@ def viewed_simulation(options: Mapping[str, str]) -> list[Node]:
     nodes = simulation_nodes(plan)
     simulator = plan.nodes[0].settings
     assert isinstance(simulator, SimulatorSettings)
-    urdf = read_urdf(simulator.urdf or TWO_LINK_URDF)
+    urdf = read_urdf(simulator.urdf or TWO_LINK_URDF, simulator.xacro_args)
     if "robot_state_publisher" in installed:
         description = {"robot_description": ParameterValue(urdf, value_type=str)}
         nodes.append(_viewer("robot_state_publisher", [], description))

@@ -32,6 +32,9 @@ class StuckJoints:
     ) -> None:
         self._onward, self._terms = ONWARD_SPEED * scales, terms
         self._limit, self._pd, self._states = limits.torque, terms.pd, states
+        # The friction in a URDF may take more than that share to turn round.
+        stated = terms.context.model.friction
+        self._further = np.maximum(2 * stated - TURNING_SHARE * limits.torque, 0.0)
         self.restart()
 
     def restart(self) -> None:
@@ -86,7 +89,7 @@ class StuckJoints:
         # A load may have hidden that friction in the learner's torque.
         friction = 2 * self._terms.friction * (pushed * last_step < 0)
         turned = np.minimum(np.maximum(-pushed * added_then, friction), TURNING_SHARE * self._limit)
-        learned = pushed * (added - added_then) - turned
+        learned = pushed * (added - added_then) - turned - self._further * (pushed * last_step < 0)
         growth = np.minimum(self._pd.gain.diagonal() * own, whole) + learned
         share = growth / self._limit
         onward = pushed * direction > np.maximum(self._onward, counts / ONWARD_SECONDS)

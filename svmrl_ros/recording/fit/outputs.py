@@ -144,7 +144,7 @@ def fit_files(
     """Do the work of `fit`, with a progress bar on a terminal."""
     if not logs or not settings.urdf:
         raise InputError("a fit needs a log, and the arm's URDF with --urdf.")
-    urdf = read_urdf(settings.urdf)
+    urdf = read_urdf(settings.urdf, settings.xacro_args)
     movable = parse_description(urdf, settings.urdf).movable
     joints = {name: movable[name].kind == "prismatic" for name in joint_names(urdf, settings.urdf)}
     numbered = [name for name in settings.joints or joints if name in joints]

@@ -2,9 +2,11 @@
 
 import argparse
 import importlib
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from svmrl_ros.cli.main import Parser
 from svmrl_ros.recording.run_folder import REPORT_NAME, output_folder
 
 STUDIES = {
@@ -27,17 +29,27 @@ STUDIES = {
 }
 
 
+class _Study(Parser):
+    """Imports its study only once that is chosen, since all of them together take seconds."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Declare the study's options, and then read them."""
+        module = importlib.import_module(f"svmrl_ros.bench.{self.prog.split()[-1]}")
+        module.add_arguments(self)
+        self.set_defaults(run_study=module.main)
+        return super().parse_known_args(args, namespace)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare each study with its options."""
-    studies = parser.add_subparsers(required=True, metavar="STUDY", dest="study")
+    """Declare each study."""
+    studies = parser.add_subparsers(
+        required=True, metavar="STUDY", dest="study", parser_class=_Study
+    )
     for name, summary in STUDIES.items():
-        module = importlib.import_module(f"svmrl_ros.bench.{name}")
         study = studies.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         study.add_argument(
             "--out", metavar="DIR", help=f"an empty folder (default: runs/{name}-<date-time>)"
         )
-        module.add_arguments(study)
-        study.set_defaults(run_study=module.main)
 
 
 def main(arguments: argparse.Namespace) -> int:

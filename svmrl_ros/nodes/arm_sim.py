@@ -194,6 +194,8 @@ def _work(node: Node, signals: Signals) -> int:
     given = given_options(parser.parse_args(remove_ros_args(sys.argv)[1:]))
     settings = with_options(read_settings(node, SimulatorSettings()), options, given)
     arm = SimulatedArm(settings)
+    if arm.notice:
+        node.get_logger().info(arm.notice)
     declare_settings(node, replace(settings, joints=arm.model.joints))
     kind = FreeRunningSimulator if settings.realtime else LockstepSimulator
     try:

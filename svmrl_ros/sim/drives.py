@@ -17,8 +17,9 @@ ROTOR, COULOMB, VISCOUS, COGGING = 0.006, 0.035, 0.025, 0.002
 # rad/s² if that takes more. And it is sized for at least this share of the largest joint's torque.
 OVERSIZE, MAX_ACCELERATION, SMALLEST = 8.0, 50.0, 0.12
 # The lightest rotors have this share of the usual inertia. They cannot be left out of a simulation
-# where one has this many times the inertia of its links.
-LEAST_ROTOR_SHARE, OUTWEIGHED = 0.2, 10.0
+# where one has this many times the inertia of its links: below that, every maker's arm that was
+# tried runs without them. They add at most the last number of times a joint's own inertia.
+LEAST_ROTOR_SHARE, OUTWEIGHED, MOST_ADDED = 0.2, 13.0, 5.0
 # A joint's least inertia is looked for in this many poses.
 _POSES = 32
 
@@ -89,7 +90,7 @@ def least_rotors(model: ArmModel) -> Vector:
     lightness = np.linalg.inv(inertias).diagonal(axis1=1, axis2=2).max(axis=0)
     per_size = LEAST_ROTOR_SHARE * ROTOR / scales**2
     # A flange that is merely light does no harm, and keeps near to what its URDF says.
-    by_motor = np.minimum(per_size * joint_sizes(model), OUTWEIGHED / 2 * inertias[0].diagonal())
+    by_motor = np.minimum(per_size * joint_sizes(model), MOST_ADDED * inertias[0].diagonal())
     least = np.maximum(by_motor, per_size * model.friction * scales / COULOMB)
     return least * (least * lightness > OUTWEIGHED).any()
 

@@ -38,6 +38,7 @@ class SimulatedArm:
         state: The newest state, as measured.
         steps: The steps since the run began.
         episodes: The episodes begun, with those that a loaded checkpoint has seen.
+        notice: What the arm has been given that no setting asked for, if anything.
     """
 
     def __init__(self, settings: SimulatorSettings, plant: PlantFactory | None = None) -> None:
@@ -52,8 +53,9 @@ class SimulatedArm:
             kind = "mujoco" if kind == SimulatorSettings.plant else kind
             drive = DRIVES[settings.drive]
             imperfections = drive.scaled(model, 1 / settings.rate, settings.seed, imperfections)
+        self.notice = ""
         if not any(imperfections.rotor_inertia):
-            rotors = settings.rotor_inertia or _own_rotors(true_urdf, model.joints)
+            rotors = settings.rotor_inertia or self._own_rotors(true_urdf, model.joints)
             imperfections = replace(imperfections, rotor_inertia=rotors)
         if settings.driver_adds_gravity:
             imperfections = replace(imperfections, gravity_compensation=True)
@@ -106,10 +108,15 @@ class SimulatedArm:
         self.state = self.plant.step(command)
         self.steps += 1
 
-
-def _own_rotors(urdf: str, joints: Sequence[str]) -> tuple[float, ...]:
-    model = ArmModel(urdf, joints, source="the plant's URDF")
-    return tuple((model.rotor_inertia + least_rotors(model)).tolist())
+    def _own_rotors(self, urdf: str, joints: Sequence[str]) -> tuple[float, ...]:
+        model = ArmModel(urdf, joints, source="the plant's URDF")
+        if (added := least_rotors(model)).any():
+            self.notice = (
+                "No real arm is as light as this URDF, so the simulated one has rotors of "
+                f"{', '.join(f'{rotor:.2g}' for rotor in added)} kg m². "
+                "Set rotor_inertia to replace them."
+            )
+        return tuple((model.rotor_inertia + added).tolist())
 
 
 class Episode(NamedTuple):

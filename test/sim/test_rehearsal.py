@@ -10,6 +10,7 @@ import pytest
 from support.arms import joint, link, robot, wheel
 
 from svmrl_ros import Simulation
+from svmrl_ros.bench.mismatch import IIWA
 from svmrl_ros.cli.bringup.simulation import OPTIONS, plan_simulation
 from svmrl_ros.control.settings import ControllerSettings
 from svmrl_ros.errors import InputError
@@ -41,7 +42,7 @@ def test_only_an_arm_that_cannot_be_real_gets_rotors_that_nobody_stated():
     def rotors(name, **settings):
         return Simulation.from_urdf(CASES / name, **settings).arm.plant.true_model.rotor_inertia
 
-    assert not rotors("small_flange.urdf").any()
+    assert not rotors("small_flange.urdf").any() and not rotors(IIWA).any()
     assert not rotors("light_wrist.urdf", rotor_inertia=0.0).any()
     assert error_of(Simulation.from_urdf(CASES / "light_wrist.urdf", episode_duration=2.0)) < 0.02
 

@@ -173,6 +173,7 @@ class ArmController:
             if self.states.partly_alive(self._now):
                 self.terms.learn(Outcome(self.torque, driven=False, trusted=False))
             return
+        self.states.catch_up()
         observation = self.terms.observation
         watched = self.mode is Mode.TRACKING or self.settled
         driven, fault = self._monitor.judge(self.time, observation, self._limiter, watched)

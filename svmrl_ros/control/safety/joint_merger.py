@@ -16,10 +16,13 @@ MAX_SKEW = 0.75
 
 
 class _Layout(NamedTuple):
-    """Which of our joints a message has and in which columns, and the URDF's other joints."""
+    """Which of our joints a message has and in which columns, and the URDF's other joints.
+
+    The columns are None if the message has no others, and has them in our order.
+    """
 
     joints: NDArray[np.intp]
-    columns: NDArray[np.intp]
+    columns: NDArray[np.intp] | None
     others: list[tuple[str, int]]
 
 
@@ -43,11 +46,11 @@ class JointMerger:
         self, stamp: int, names: Sequence[str], position: Sequence[float], velocity: Sequence[float]
     ) -> tuple[int, Vector, Vector] | None:
         """Return the state that a message completes, if any. What it lacks is NaN."""
-        joints, columns, others = self._layout(tuple(names))
+        joints, _, others = layout = self._layout(tuple(names))
         if len(position) == len(names):
             for name, column in others:
                 self._others[name] = (position, column)
-        ours, rates = _taken(position, names, columns), _taken(velocity, names, columns)
+        ours, rates = _taken(position, len(names), layout), _taken(velocity, len(names), layout)
         if len(joints) == len(self._stamps):
             return stamp, ours, rates
         self._stamps[joints], self._missing[joints] = stamp, False
@@ -71,10 +74,11 @@ class JointMerger:
         joints = np.flatnonzero([joint in names for joint in ours])
         columns = np.array([names.index(ours[joint]) for joint in joints], np.intp)
         others = [(name, names.index(name)) for name in self._model.other_joints if name in names]
-        return _Layout(joints, columns, others)
+        return _Layout(joints, None if names == ours else columns, others)
 
 
-def _taken(values: Sequence[float], names: Sequence[str], columns: NDArray[np.intp]) -> Vector:
-    if len(values) != len(names):
-        return np.full(len(columns), math.nan)
-    return np.array(values, float).take(columns)
+def _taken(values: Sequence[float], count: int, layout: _Layout) -> Vector:
+    if len(values) != count:
+        return np.full(len(layout.joints), math.nan)
+    table = np.array(values, float)
+    return table if layout.columns is None else table.take(layout.columns)

@@ -63,11 +63,12 @@ class SensorChecks:
         # When each position last changed, in ns, unless all did with the last state.
         self._changed_at: Vector | None = None
         self._dead_since: Vector | None = None
-        self._stays_zero = ~self._never_moved
+        self._stays_zero = self._none = ~self._never_moved
         self.without_velocity, self._any_false = ~self._never_moved, False
         # The window's start and its velocities, what they missed in the last, and how many windows
         # each joint must yet match.
         self._window: tuple[int, Vector, list[Vector]] | None = None
+        self._uncompared: tuple[int, Vector, Vector] | None = None
         self._missed, self._probation = np.zeros((2, len(model.joints)))
 
     def remember(self, time: int, position: Vector) -> None:
@@ -82,7 +83,7 @@ class SensorChecks:
         """Drop the positions so far, which are too old to say how the arm moves now."""
         self._history.clear()
         self._steps.clear()
-        self._dead_since = self._changed_at = self._unseen = self._window = None
+        self._dead_since = self._changed_at = self._unseen = self._window = self._uncompared = None
 
     def estimated_velocity(self) -> Vector:
         """Return the slope of the recent positions, which is zero after only one."""
@@ -93,11 +94,12 @@ class SensorChecks:
 
     def with_live_velocities(self, velocity: Vector) -> Vector:
         """Return the velocities, estimated for each joint whose own do not match its travel."""
-        self._compare_with_travel(velocity)
+        self.compare_with_travel()
+        self._uncompared = *self._history[-1], velocity
         if 0.0 in velocity.tolist():
             self._find_zeros(velocity)
         else:
-            self._never_moved[:] = self._stays_zero[:] = False
+            self._never_moved = self._stays_zero = self._none
             if not self._any_false:
                 return velocity
         self.without_velocity = self._stays_zero | (self._probation > 0)
@@ -106,9 +108,14 @@ class SensorChecks:
             return velocity
         return np.where(self.without_velocity, self.estimated_velocity(), velocity)
 
-    def _compare_with_travel(self, velocity: Vector) -> None:
-        """Notice velocities that are frozen, mere noise, reversed or in another unit."""
-        now, position = self._history[-1]
+    def compare_with_travel(self) -> None:
+        """Notice velocities that are frozen, mere noise, reversed or in another unit.
+
+        It judges the last state, and does so with the next unless it has been called in between.
+        """
+        if self._uncompared is None:
+            return
+        (now, position, velocity), self._uncompared = self._uncompared, None
         began, start, velocities = self._window = self._window or (now, position, [])
         velocities.append(velocity)
         if now - began < CLEAR_WINDOW:
@@ -130,15 +137,16 @@ class SensorChecks:
         (start, oldest), (_, middle), (now, newest) = (
             history[i] for i in (0, len(history) // 2, -1)
         )
-        self._never_moved &= zero
+        self._never_moved = self._never_moved & zero
         if now - start < 3 * CLEAR_WINDOW or self._never_moved.all():
             # Both halves must agree, so that one wild position is not taken for motion.
             agreement = (middle - oldest) * (newest - middle) / self._scales**2
             strayed = self._never_moved & (
                 np.abs(newest - self._first) > FIRST_TRAVEL * self._scales
             )
-            self._stays_zero |= (agreement > (CLEAR_TRAVEL / 2) ** 2) | (strayed & (agreement > 0))
-        self._stays_zero &= zero
+            moved = (agreement > (CLEAR_TRAVEL / 2) ** 2) | (strayed & (agreement > 0))
+            self._stays_zero = self._stays_zero | moved
+        self._stays_zero = self._stays_zero & zero
 
     def thawed(self, time: int, travel: Vector) -> bool:
         """Tell whether a position that stood still has jumped, as no joint at rest could.

@@ -201,6 +201,10 @@ class StateStream:
         self._jumped &= not untaken or not (self.latest and self.latest.jumped)
         return self.latest if untaken else None
 
+    def catch_up(self) -> None:
+        """Do the checks of the last state that need not come before its command."""
+        self._sensors.compare_with_travel()
+
     def put_back(self) -> None:
         """Let `take` return the newest state once more."""
         self._untaken = 1

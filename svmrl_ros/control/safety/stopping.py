@@ -116,7 +116,7 @@ class Stopping:
         # The last command has stayed on, and is taken to have given the planned acceleration.
         position, velocity = state
         inertia = model.inertia(position)
-        torque = inertia.dot(terms.observation.reference.acceleration) + bias(*state) + terms.dither
+        torque = inertia.dot(terms.observation.reference.acceleration) + bias(*state)
         for _ in range(steps):
             change = period * np.linalg.solve(inertia, torque - bias(position, velocity))
             after = np.clip(velocity + change, *np.outer((-2, 2), self._limits.velocity))

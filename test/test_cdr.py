@@ -44,7 +44,7 @@ def serialized(names, tables, frame="", effort=()):
 def test_trajectories_are_what_rclpy_writes(names, fields, points, frame, effort):
     tables = np.random.default_rng(0).normal(size=(fields, points, len(names)))
     message = TrajectoryMessage(serialized(names, tables, frame, effort))
-    times, *found = vars(message.waypoints(names[::-1])).values()
+    times, *found, _ = vars(message.waypoints(names[::-1])).values()
     assert message.stamp == 12_000_000_034
     assert times == pytest.approx(np.arange(points) + 0.25)
     assert np.array_equal([table for table in found if table is not None], tables[:, :, ::-1])

@@ -5,8 +5,6 @@ cannot spare. So these classes poll the middleware's handles directly.
 """
 
 import ctypes
-import os
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,9 +17,6 @@ from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile
 
 MiddlewareError = rclpy_implementation.RCLError
-# A partner in lockstep that has a core of its own answers within this time, in s.
-POLL_SECONDS = 0.0007
-MAX_SLEEPS = 255
 
 
 def parameter_overrides(node: Node) -> Mapping[str, Parameter]:
@@ -73,7 +68,6 @@ class Inbox:
         self._handle = self.subscription.handle
         self._kind = kind
         self._raw = raw
-        self._sleeps = self._sleeps_left = 0
         self._wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
 
     def wait(self, seconds: float) -> None:
@@ -88,22 +82,9 @@ class Inbox:
         return None if taken is None else taken[0]
 
     def await_answer(self, seconds: float) -> Any:
-        """Return the next message of a partner in lockstep, or None after this long.
-
-        Waking from a sleep takes as long as the partner's whole step, so it polls at first, and
-        leaves its core to anyone who wants it. On a busy computer the core would be gone for long,
-        so sleeps follow each poll in vain.
-        """
-        if self._sleeps_left:
-            self._sleeps_left -= 1
-        else:
-            deadline = time.perf_counter() + POLL_SECONDS
-            while time.perf_counter() < deadline:
-                if (message := self.take()) is not None:
-                    self._sleeps //= 2
-                    return message
-                os.sched_yield()
-            self._sleeps_left = self._sleeps = min(2 * self._sleeps + 1, MAX_SLEEPS)
+        """Return the next message of a partner in lockstep, or None after this long."""
+        if (message := self.take()) is not None:
+            return message
         self.wait(seconds)
         return self.take()
 

@@ -118,13 +118,16 @@ class Page:
 
 
 def new_figure(
-    rows: int = 1, columns: int = 1, row_height: float = 2.6, **sharing: Any
+    rows: int = 1, columns: int = 1, row_height: float = 2.6, fitted: bool = True, **sharing: Any
 ) -> tuple[Figure, Any]:
     """Return a figure as wide as a page, and its axes as a `rows` by `columns` array.
 
     It needs no display, and pyplot does not keep it alive. `sharing` is `sharex` or `sharey`.
+
+    Args:
+        fitted: Fit the margins to the labels, which takes longer than the drawing.
     """
-    figure = Figure(figsize=(10, rows * row_height), dpi=_DOTS_PER_INCH, constrained_layout=True)
+    figure = Figure(figsize=(10, rows * row_height), dpi=_DOTS_PER_INCH, constrained_layout=fitted)
     FigureCanvasAgg(figure)
     axes = figure.subplots(rows, columns, squeeze=False, **sharing)
     for panel in axes.flat:

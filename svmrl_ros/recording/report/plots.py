@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.transforms import blended_transform_factory
 
 from svmrl_ros.arrays import Matrix, Vector
 from svmrl_ros.recording.page import literal, new_figure, new_panels
@@ -58,23 +59,26 @@ def joint_figure(
         start = end - TAIL_SECONDS + 1e-6
         tails = tracking.motion.between(start, end), tracking.torque.between(start, end)
         views.append((f"last {TAIL_SECONDS:g} s", (tails[0], count + joint), *tails))
-    figure, axes = new_figure(3, len(views), row_height=1.8, sharex="col")
+    figure, axes = new_figure(3, len(views), row_height=1.8, fitted=False, sharex="col")
+    figure.subplots_adjust(left=0.095, right=0.985, bottom=0.09, top=0.945, wspace=0.18)
     for (title, actual, motion, torque), panels in zip(views, axes.T, strict=True):
         angles, errors, torques = panels
         _draw(angles, motion, joint, color="0.7", linewidth=3, label="reference")
         _draw(angles, *actual, label="actual")
         _draw(errors, motion, 2 * count + joint, color="C3")
         _draw(torques, torque, joint, color="C2")
-        angles.set_title(title, fontsize="medium", loc="left")
+        angles.set_title(title, fontsize="medium", loc="left", y=1.0)
         torques.set_xlabel("time, s")
     for panel, label in zip(axes[:, 0], ("angle, rad", "error, rad", "torque, Nm"), strict=True):
         panel.set_ylabel(label)
+        panel.yaxis.set_label_coords(
+            0.022, 0.5, blended_transform_factory(figure.transFigure, panel.transAxes)
+        )
         for event in events[:_MARKED_EVENTS]:
             panel.axvline(event.time, color="C1", linewidth=1, linestyle=":")
     axes[0, -1].legend(
         loc="lower right", bbox_to_anchor=(1, 0.97), ncol=2, frameon=False, fontsize="small"
     )
-    figure.align_ylabels()
     return figure
 
 

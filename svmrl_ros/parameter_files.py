@@ -122,7 +122,12 @@ def read_sections(path: Path) -> list[Section]:
         elif value:
             raise InputError(f"{path}: '{_MARKER}' must hold 'name: value' lines.")
     found = [Section(path, _pattern(keys), values) for keys, values in sections.items()]
-    return sorted(found, key=lambda s: (s.namespace != _ANYWHERE, s.node != EVERY_NODE))
+    return sorted(found, key=_specificity)
+
+
+def _specificity(section: Section) -> tuple[bool, int, bool]:
+    named = sum(part not in ("*", "**") for part in section.namespace.split("/"))
+    return section.namespace != _ANYWHERE, named, section.node != EVERY_NODE
 
 
 def sections_in(sections: Sequence[Section], namespace: str | None, node: str) -> list[Section]:
@@ -145,7 +150,14 @@ def sections_in(sections: Sequence[Section], namespace: str | None, node: str) -
             )
         namespace = places.pop() if places else "/"
     found = [section for section in sections if section.applies_in(namespace)]
-    if own and not any(s.node in (node, EVERY_NODE) or s.namespace != _ANYWHERE for s in found):
+    # Beside one for another arm, a section for every node may be all that ours needs. One for the
+    # root namespace, or for a name that is nearly ours, was more likely meant for us.
+    meant = any(
+        s.pattern == f"/{node}" or get_close_matches(s.namespace, [namespace], cutoff=0.9)
+        for s in own
+    )
+    enough = (node,) if meant else (node, EVERY_NODE)
+    if own and not any(s.node in enough or s.namespace != _ANYWHERE for s in found):
         raise InputError(
             f"{own[0].path}: no section applies to {namespace.rstrip('/')}/{node}, since one with "
             f"a namespace applies only there ({names}). Name it '{node}:' for any namespace."

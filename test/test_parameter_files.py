@@ -91,7 +91,6 @@ TWO_ARMS = """
     [
         ("svmrl_controller", "/ /a /b /a/b /b/a"),
         ("/**", "/ /a /b /a/b /b/a"),
-        ("/svmrl_controller", "/"),
         ("/*", "/"),
         ("/a/svmrl_controller", "/a"),
         ("a/b/svmrl_controller", "/a/b"),
@@ -167,3 +166,22 @@ def test_no_damage_gives_a_traceback(tmp_path, edits):
         content = content[:start] + replacement + content[start + length :]
     with suppress(InputError):
         assert isinstance(load(tmp_path, content)[0].rate, float)
+
+
+def sections_file(path, **sections):
+    lines = (f"{name}: {{ros__parameters: {{seed: {seed}}}}}" for name, seed in sections.items())
+    path.write_text("\n".join(lines))
+    return path
+
+
+def test_an_exact_namespace_wins_over_a_later_wildcard(tmp_path):
+    path = sections_file(tmp_path / "a.yaml", **{"/left/arm": 1, "/*/arm": 2, "/**": 3})
+    assert node_values(path, "arm", "/left") == {"seed": 1}
+
+
+@pytest.mark.parametrize("name", ["/arm", "/lefft/arm"])
+def test_a_section_that_was_meant_for_us_is_not_dropped_beside_one_for_all(tmp_path, name):
+    with pytest.raises(InputError, match="no section applies"):
+        node_values(sections_file(tmp_path / "a.yaml", **{"/**": 1, name: 2}), "arm", "/left")
+    path = sections_file(tmp_path / "a.yaml", **{"/**": 1, "/right/arm": 2})
+    assert node_values(path, "arm", "/left") == {"seed": 1}

@@ -304,7 +304,8 @@ class ArmModel:
             if np.linalg.eigvalsh(block)[0] <= 1e-13 * max(block.max(), 1e-3):
                 raise InputError(
                     f"{moved} has no inertia of its own about that joint. "
-                    "Correct its <inertia>, or give the setting `rotor_inertia`."
+                    "Correct its <inertia>, or give the setting `rotor_inertia` in a --config "
+                    "file. To rehearse a small arm, 0.01 will do."
                 )
 
 

@@ -30,6 +30,7 @@ MAX_LINE_LENGTH = 500_000
 BLOCK_CHARACTERS = 2_000_000
 
 _WRITTEN_ROWS = 10_000
+_DEGREES = re.compile(r"(\bdeg(ree)?s?\b|°)(?!.?(of.freedom|c\b|celsius))", re.IGNORECASE)
 
 
 def write_table(path: Path, titles: Sequence[str], time: Vector, rows: Matrix, digits: int) -> None:
@@ -85,6 +86,7 @@ class CsvTable:
                 self._header, units = line, map(unit_of, cells)
                 for columns in (layout.clocks, layout.columns):
                     columns[:] = [c._replace(unit=next(units) or c.unit) for c in columns]
+        self._check_stray_unit(first[: self._header - 1])
         self._factors = scales(layout.columns, wanted.prismatic)
 
     def blocks(self) -> Iterator[Rows]:
@@ -107,6 +109,17 @@ class CsvTable:
         if clock is None:
             joints = ", ".join(dict.fromkeys(column.joint for column in self.layout.columns))
             raise InputError(f"it has no rows with a position of {joints}.")
+
+    def _check_stray_unit(self, above: Sequence[str]) -> None:
+        """Refuse positions without a unit, if the file speaks of one somewhere else."""
+        bare = [c for c in self.layout.columns if c.quantity == "position" and not c.unit]
+        in_column = any(title.strip().lower() in ("unit", "units") for title in self._titles)
+        if bare and (in_column or _DEGREES.search(" ".join(above))):
+            where = "a column of units" if in_column else "degrees above its titles"
+            raise InputError(
+                f"it has {where}, but {bare[0].title} has no unit. Give each title its own, as in "
+                f"{bare[0].title} (deg) or {bare[0].title} (rad)."
+            )
 
     def _line_blocks(self, skipped: int) -> Iterator[_Block]:
         """Yield the lines after the first few."""

@@ -16,7 +16,7 @@ from svmrl_ros.files import check_file, naming
 from svmrl_ros.model.arm_model import ArmModel
 from svmrl_ros.motion.csv_columns import Wanted, listed
 from svmrl_ros.motion.csv_layouts import unread_note
-from svmrl_ros.motion.csv_rows import in_seconds, merged, without_gaps
+from svmrl_ros.motion.csv_rows import in_seconds, merged, with_positions, without_gaps
 from svmrl_ros.motion.csv_table import CsvTable, Rows
 from svmrl_ros.motion.csv_units import MOTION, Column
 from svmrl_ros.motion.smoothing import JumpError, glitches, is_sampled, smoothed
@@ -66,6 +66,7 @@ def read_waypoints(path: Path | str, joints: ArmModel | Sequence[str]) -> Waypoi
         rows, layout = in_seconds(rows, table.tick), table.layout
         positions = np.array([column.quantity == "position" for column in layout.columns])
         rows = rows if layout.first_name is None else merged(rows, positions)
+        rows = with_positions(rows, positions) if unread_note(layout) else rows
         rows = without_gaps(rows, positions) if is_sampled(rows.ticks) else rows
         try:
             points = _waypoints(rows, layout.columns, names).checked(names)

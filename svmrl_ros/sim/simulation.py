@@ -113,7 +113,7 @@ class SimulatedArm:
         if (added := least_rotors(model)).any():
             self.notice = (
                 "No real arm is as light as this URDF, so the simulated one has rotors of "
-                f"{', '.join(f'{rotor:.2g}' for rotor in added)} kg m². "
+                f"{', '.join(f'{rotor:.2g}' for rotor in added)} in SI units. "
                 "Set rotor_inertia to replace them."
             )
         return tuple((model.rotor_inertia + added).tolist())

@@ -36,6 +36,13 @@ SECOND = chain("base", "x", "y", "z")
             chain("a_link", "m") + chain("c_link", "d", tags=mimic("m")) + chain("d_link", "e"),
             "a b c e m",
         ),
+        (chain("c_link", "d", "e") + chain("c_link", "camera"), "a b c d e"),
+        (chain("c_link", "gripper_twist", "gripper"), "a b c gripper_twist"),
+        (
+            "".join(link(f"{n}_tire") + joint(n, "base", f"{n}_tire", "continuous") for n in "lr")
+            + commands("effort", *"lr"),
+            "a b c",
+        ),
         (SECOND, "a b c"),
         (SECOND + commands("effort", *"zyx"), "x y z"),
         (SECOND + commands("effort", *"abcxyz"), "a b c x y z"),
@@ -75,3 +82,8 @@ def test_a_runs_config_or_checkpoint_with_every_joint_keeps_them(tmp_path):
     whole.save(tmp_path / "model.npz")
     loaded = ArmController.from_urdf(urdf, load=tmp_path / "model.npz")
     assert loaded.model.joints == whole.model.joints
+
+
+def test_the_tool_keeps_its_whole_chain():
+    torso = robot(ARM, chain("c_link", "d", "e"), chain("c_link", "f", "g"))
+    assert ControllerSettings(tool="g_link").build_model(torso).joints == tuple("abcfg")

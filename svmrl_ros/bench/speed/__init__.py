@@ -12,6 +12,7 @@ from svmrl_ros.arrays import Vector
 from svmrl_ros.bench.csv_file import write_csv
 from svmrl_ros.bench.krls_speed import time_updates
 from svmrl_ros.bench.speed import ros_timing
+from svmrl_ros.bench.speed.start import start_seconds
 from svmrl_ros.bench.sweep import add_count
 from svmrl_ros.cli.bringup.processes import require_ros
 from svmrl_ros.recording.page import Page, new_figure, png
@@ -38,6 +39,8 @@ def main(arguments: argparse.Namespace, out: Path) -> int:
     require_ros()
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         rows = _lockstep_rows(Path(scratch), arguments.seconds)
+        ours, imports = start_seconds(Path(scratch), max(arguments.seconds // 12, 1))
+        rows += [_row("A one-episode run, s", ours, took, name) for name, took in imports.items()]
         waits = _latencies(Path(scratch), arguments.seconds)
     rows += _latency_rows(waits)
     for size, ours, block, dlib in () if arguments.no_krls else time_updates():

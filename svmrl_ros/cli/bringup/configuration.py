@@ -37,10 +37,17 @@ def read_config(
         for node, settings in nodes.items()
     }
     given: dict[str, dict[str, Any]] = {node: {} for node in nodes}
-    for section in sections_in(read_sections(path), namespace, next(iter(nodes))):
+    sections = read_sections(path)
+    applying = sections_in(sections, namespace, next(iter(nodes)))
+    if others := [section.pattern for section in sections if section not in applying]:
+        print(
+            f"{path}: not for {namespace}, and so left out: {', '.join(others)}.", file=sys.stderr
+        )
+    for section in applying:
         if section.node == EVERY_NODE:
             for name, value in section.values.items():
                 takers = [node for node in nodes if name in rules[node]]
+                takers = [node for node in takers if not rules[node][name].per_run] or takers
                 # The first node's own check then reports a name that no node knows.
                 for node in takers or list(nodes)[:1]:
                     given[node][name] = value

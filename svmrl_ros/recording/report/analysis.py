@@ -33,6 +33,8 @@ from svmrl_ros.topics import (
 MAX_SOURCES = 8
 # How long before its state a message may have been recorded.
 _MAX_LEAD_NANOSECONDS = NANOSECONDS // 2
+# Only the geometry counts, but a link without inertia is refused unless it has a rotor.
+_ANY_ROTOR = (1.0,)
 # How old the state of another publisher may be, to count for a reference.
 _MAX_AGE_NANOSECONDS = NANOSECONDS // 10
 _MAX_WAITING = 50_000
@@ -175,7 +177,7 @@ class Analysis:
         if self.tracking and self._new_urdf:
             # Another arm's description, or one that we cannot use, only costs the tool's error.
             with suppress(InputError):
-                self.tracking.tool = Tool(ArmModel(self.urdf, self._joints))
+                self.tracking.tool = Tool(ArmModel(self.urdf, self._joints, _ANY_ROTOR))
             self._new_urdf = False
         if self.tracking and due[REFERENCE]:
             self._place_references(self.tracking, sources, *due[REFERENCE])

@@ -79,6 +79,7 @@ class Tracking:
         self.torque = Trace(len(joints))
         self.unit = "episode" if settings.episode_states else "window"
         self.tool: Tool | None = None
+        self._tool_tick = np.inf
         self._settings = settings
         self._length = settings.episode_states / settings.rate or WINDOW_SECONDS
         self._origin = 0.0 if settings.lockstep else np.nan
@@ -104,7 +105,8 @@ class Tracking:
             sums.latest = max(sums.latest, time[rows].max())
         if self.tool is not None:
             ticks = np.floor(time / TOOL_SECONDS + _ROUNDING)
-            chosen = (np.diff(ticks, prepend=np.inf) != 0) & np.isfinite(error).all(axis=1)
+            chosen = (np.diff(ticks, prepend=self._tool_tick) != 0) & np.isfinite(error).all(axis=1)
+            self._tool_tick = ticks[-1]
             errors = self.tool.errors(position[chosen], reference[chosen])
             for sums, rows in self._pieces(time[chosen]):
                 sums.tool_steps += len(errors[rows])
